@@ -69,7 +69,7 @@ impl<K: Clone + Ord, V: Clone> CowMap<K, V> {
             Root::Tree(node) => node,
         };
         loop {
-            let at = node.keys.partition_point(|k| k.borrow() <= key);
+            let at = node.count_up_to(key);
             match &node.below {
                 Below::Children(children) => node = &children[at],
                 Below::Values(values) => {
@@ -150,6 +150,20 @@ impl<K: Clone + Ord, V: Clone> CowMap<K, V> {
 }
 
 impl<K: Clone + Ord, V: Clone> Node<K, V> {
+    /// How many of its keys are at or before `key`. Keys often come in order, so the last is tried first.
+    #[inline]
+    fn count_up_to<Q: Ord + ?Sized>(&self, key: &Q) -> usize
+    where
+        K: Borrow<Q>,
+    {
+        match &self.keys[..] {
+            [before @ .., last] if last.borrow() > key => {
+                before.partition_point(|k| k.borrow() <= key)
+            }
+            all => all.len(),
+        }
+    }
+
     fn first_not(&self, before: &impl Fn(&K) -> bool) -> Option<(&K, &V)> {
         let at = self.keys.partition_point(before);
         match &self.below {
@@ -185,7 +199,7 @@ impl<K: Clone + Ord, V: Clone> Node<K, V> {
     where
         K: Borrow<Q>,
     {
-        let mut at = self.keys.partition_point(|k| k.borrow() <= key);
+        let mut at = self.count_up_to(key);
         match &mut self.below {
             Below::Values(values) => {
                 if at > 0 && self.keys[at - 1].borrow() == key {

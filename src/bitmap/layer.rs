@@ -42,6 +42,10 @@ pub trait RemoteLayer: Send + Sync {
     /// Says that a query will go forward through it beside other values, until
     /// [`end_walk`](Self::end_walk), so that the part it has reached must stay at hand.
     fn begin_walk(&self) {}
+    /// How many threads may share a walk that has begun. Each has its own part of every value at hand.
+    fn most_walkers(&self) -> usize {
+        1
+    }
     /// Frees what was kept for one walk.
     fn end_walk(&self) {}
     /// The bytes that it would take in a segment.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Bitmap, ChunkCow, ChunkRef};
+use super::{Bitmap, CHUNK_BYTES, ChunkCow, ChunkRef};
 use crate::{Result, kernel};
 
 /// The most chunks that are looked up at once.
@@ -34,6 +34,12 @@ impl<'a> Walk<'a> {
     #[inline]
     pub fn new(value: &'a Bitmap) -> Self {
         Self { value, ahead: Ahead::new(), at: 0, stops: 0, index: 0, count: 0 }
+    }
+
+    /// For a walk that will stop at every chunk.
+    #[inline]
+    pub fn through_all(value: &'a Bitmap) -> Self {
+        Self { stops: MAX_AHEAD, ..Self::new(value) }
     }
 
     /// Moves to the first chunk at or after `from`, which must never go back. Reads no bits.
@@ -71,6 +77,17 @@ impl<'a> Walk<'a> {
         self.count
     }
 
+    /// Sets the bits of the chunk reached in `dense`.
+    #[inline]
+    pub fn set_in(&self, dense: &mut [u8; CHUNK_BYTES]) -> Result<()> {
+        match self.ahead.get(self.at) {
+            // For a small chunk, wrapping it costs as much as its bits do.
+            Some((_, chunk)) => chunk.set_in_whole(dense),
+            None => self.chunk()?.as_ref().set_in_whole(dense),
+        }
+        Ok(())
+    }
+
     /// The chunk reached.
     #[inline]
     pub fn chunk(&self) -> Result<ChunkCow<'a>> {
@@ -104,7 +121,7 @@ impl Bitmap {
         let mut ours = Walk::new(few);
         let mut theirs = Walk::new(many);
         // No chunk lies past a value's length.
-        let end = self.len_bytes().min(other.len_bytes()).div_ceil(super::CHUNK_BYTES as u64);
+        let end = self.len_bytes().min(other.len_bytes()).div_ceil(CHUNK_BYTES as u64);
         let (mut from, mut count) = (0, 0);
         while from < end {
             let index = ours.seek(from)?;

@@ -38,6 +38,7 @@ enum Kind<'a> {
         operands: Vec<Cursor<'a>>,
         frontier: Frontier,
         last: u64,
+        has_archived: bool,
     },
     Within {
         bits: RangeInclusive<u64>,
@@ -74,7 +75,8 @@ impl<'a> Cursor<'a> {
     /// A cursor that is right about the positions up to `last`.
     pub fn new(node: &Node, inputs: &'a [Bitmap], last: u64) -> Self {
         let new = |node| Self::new(node, inputs, last);
-        let merge = |rule, operands: Vec<_>| Kind::Merge {
+        let merge = |rule, operands: Vec<Self>| Kind::Merge {
+            has_archived: operands.iter().any(|operand| operand.archived.is_some()),
             rule,
             frontier: Frontier::new(operands.len()),
             operands,
@@ -139,8 +141,8 @@ impl<'a> Cursor<'a> {
             }
             Kind::Span(bits) => from.max(split(*bits.start()).0),
             Kind::And { operands, last } => seek_all(operands, from, *last)?,
-            Kind::Merge { rule, operands, frontier, last } => {
-                seek_enough(*rule, operands, frontier, from, *last)?
+            Kind::Merge { rule, operands, frontier, last, has_archived } => {
+                seek_enough(*rule, operands, frontier, from..=*last, *has_archived)?
             }
             Kind::AndNot { kept, .. } => kept.seek(from)?,
         })
@@ -226,16 +228,20 @@ fn seek_all(operands: &mut [Cursor<'_>], mut from: u64, last: u64) -> Result<u64
     Ok(END)
 }
 
-/// The first position in `from..=last` with enough operands for `rule`.
+/// The first position among `positions` with enough operands for `rule`.
 fn seek_enough(
     rule: Rule,
     operands: &mut [Cursor<'_>],
     frontier: &mut Frontier,
-    mut from: u64,
-    last: u64,
+    positions: RangeInclusive<u64>,
+    has_archived: bool,
 ) -> Result<u64> {
+    let (mut from, last) = positions.into_inner();
     while from <= last {
-        fetch_together(frontier.moving(from).iter().filter_map(|&it| operands[it].archived), from)?;
+        if has_archived {
+            let moving = frontier.moving(from).iter();
+            fetch_together(moving.filter_map(|&it| operands[it].archived), from)?;
+        }
         let at = frontier.seek(from, |operand| operands[operand].seek(from))?;
         if rule.can_keep(frontier.present()) {
             return Ok(at);

@@ -15,13 +15,14 @@ pub struct Frontier {
     present: Vec<usize>,
     /// The next position of each source that is ahead.
     waiting: BinaryHeap<Reverse<(u64, usize)>>,
-    moved: Vec<(u64, usize)>,
+    /// Where each of `present` has just moved to.
+    reached: Vec<u64>,
 }
 
 impl Frontier {
     pub fn new(sources: usize) -> Self {
         let present = (0..sources).collect();
-        Self { at: None, present, waiting: BinaryHeap::new(), moved: Vec::new() }
+        Self { at: None, present, waiting: BinaryHeap::new(), reached: Vec::new() }
     }
 
     /// The sources at the position reached, ascending.
@@ -49,18 +50,22 @@ impl Frontier {
             return Ok(at);
         }
         self.wake_before(from);
-        let mut next = self.next_arrival();
-        for source in self.present.drain(..) {
-            let index = seek(source)?;
-            next = next.min(index);
-            self.moved.push((index, source));
+        self.reached.resize(self.present.len(), 0);
+        let (mut next, mut furthest) = (self.next_arrival(), 0);
+        for (&source, index) in self.present.iter().zip(&mut self.reached) {
+            *index = seek(source)?;
+            (next, furthest) = (next.min(*index), furthest.max(*index));
         }
-        for (index, source) in self.moved.drain(..).filter(|(index, _)| *index != END) {
-            if index == next {
-                self.present.push(source);
-            } else {
-                self.waiting.push(Reverse((index, source)));
-            }
+        if furthest != next || next == END {
+            let mut reached = self.reached.iter();
+            self.present.retain(|&source| match reached.next() {
+                None | Some(&END) => false,
+                Some(&index) if index == next => true,
+                Some(&index) => {
+                    self.waiting.push(Reverse((index, source)));
+                    false
+                }
+            });
         }
         self.wake_before(next.saturating_add(1));
         self.present.sort_unstable();

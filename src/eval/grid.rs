@@ -40,6 +40,13 @@ pub struct Grid<'a> {
 }
 
 impl Grid<'_> {
+    /// The counts of `cohort`, which the table must have, in its own period and each later one.
+    #[inline]
+    pub fn row(&mut self, cohort: usize) -> &mut [u64] {
+        let row = cohort - self.shape.rows.start;
+        &mut self.counts[self.shape.starts[row]..self.shape.starts[row + 1]]
+    }
+
     /// Adds to those of `cohort` who are in `period`, if the table has that cell.
     #[inline]
     pub fn add(&mut self, cohort: usize, period: usize, count: u64) {

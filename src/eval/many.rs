@@ -45,11 +45,11 @@ impl Bitmap {
             check_cancel()?;
             let mut next = END;
             for value in values {
-                let mut walk = Walk::new(value);
+                let mut walk = Walk::through_all(value);
                 let mut index = walk.seek(start)?;
                 while let Some(dense) = window.get_mut((index - start).min(WINDOW_CHUNKS) as usize)
                 {
-                    walk.chunk()?.as_ref().set_in_whole(&mut dense.0);
+                    walk.set_in(&mut dense.0)?;
                     index = walk.seek(index + 1)?;
                 }
                 next = next.min(index);

@@ -34,7 +34,7 @@ pub use daily::{
 pub use grid::{MAX_TABLE_COUNTS, Shape};
 pub use node::Node;
 pub use offsets::{Offsets, OwnedOffsets};
-pub use pool::cores;
+pub use pool::{beside, cores};
 pub use scope::{Groups, Mask, Scope};
 pub use sliced::{MAX_CODES, SIGN, Sliced, code_counts, signed};
 pub use stats::{Summary, sum, summaries};
@@ -58,7 +58,8 @@ pub fn count(node: &Node, inputs: &[Bitmap], threads: usize) -> Result<u64> {
         return Ok(count);
     }
     node.check_spans()?;
-    let _walking = Walking::new(inputs);
+    let mut walking = Walking::new(inputs);
+    let threads = walking.share(threads);
     let new = || Counter { cursor: Cursor::new(node, inputs, MAX_CHUNK_INDEX), count: 0 };
     let mut workers = spread::workers(threads, spread::data_bytes(inputs), new);
     Positions::default().visit(&mut workers)?;
@@ -75,7 +76,8 @@ fn visit_chunks<S: Send>(
 ) -> Result<Vec<S>> {
     node.check_spans()?;
     let values = || inputs.iter().chain(beside.values());
-    let _walking = Walking::new(values());
+    let mut walking = Walking::new(values());
+    let threads = walking.share(threads);
     let new = || Visitor {
         cursor: Cursor::new(node, inputs, MAX_CHUNK_INDEX),
         state: new(),
@@ -94,7 +96,8 @@ pub fn for_each_chunk(
     sink: &mut dyn FnMut(u64, Chunk) -> Result<()>,
 ) -> Result<()> {
     node.check_spans()?;
-    let _walking = Walking::new(inputs);
+    let mut walking = Walking::new(inputs);
+    let threads = walking.share(threads);
     let held_bytes = &AtomicUsize::new(0);
     let cursor = || Cursor::new(node, inputs, MAX_CHUNK_INDEX);
     let new = || Builder { cursor: cursor(), chunks: Vec::new(), held_bytes };

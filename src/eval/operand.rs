@@ -50,6 +50,21 @@ impl Dense<'_> {
     }
 }
 
+impl<'a> From<ChunkCow<'a>> for Dense<'a> {
+    #[inline]
+    fn from(chunk: ChunkCow<'a>) -> Self {
+        if let ChunkCow::Borrowed(ChunkRef { encoded: Encoded::Dense(bytes), .. }) = chunk {
+            return Self::Stored(bytes);
+        }
+        if let Some(bytes) = chunk.shared_bytes() {
+            return Self::Shared(bytes);
+        }
+        let mut scratch = Scratch::zeroed();
+        chunk.as_ref().set_in_whole(&mut scratch.0);
+        Self::Scratch(scratch)
+    }
+}
+
 impl Deref for Dense<'_> {
     type Target = [u8];
 
@@ -88,8 +103,15 @@ impl<'a> Pending<'a> {
     /// Does what was put off, and lends the result.
     #[inline]
     fn settle(&mut self) -> &mut [u8; CHUNK_BYTES] {
+        if !(matches!(self.first, Dense::Scratch(_)) && self.rest.is_empty()) {
+            self.combine();
+        }
+        let Dense::Scratch(scratch) = &mut self.first else { unreachable!("it was just made") };
+        &mut scratch.0
+    }
+
+    fn combine(&mut self) {
         match &mut self.first {
-            Dense::Scratch(_) if self.rest.is_empty() => {}
             Dense::Scratch(scratch) => kernel::active().apply(self.op, &mut scratch.0, &self.rest),
             Dense::Stored(_) | Dense::Shared(_) => {
                 let mut scratch = Scratch::zeroed();
@@ -98,8 +120,6 @@ impl<'a> Pending<'a> {
             }
         }
         self.rest.clear();
-        let Dense::Scratch(scratch) = &mut self.first else { unreachable!("it was just made") };
-        &mut scratch.0
     }
 
     pub fn push(&mut self, other: Operand<'a>) {
@@ -114,7 +134,7 @@ impl<'a> Pending<'a> {
         match self.op {
             Op::Or if !is_dense(&chunk) => chunk.as_ref().set_in_whole(self.settle()),
             Op::AndNot if !is_dense(&chunk) => chunk.as_ref().clear_in(self.settle()),
-            _ => self.push_dense(Operand::Chunk(chunk).into_dense()),
+            _ => self.push_dense(chunk.into()),
         }
     }
 
@@ -191,17 +211,7 @@ impl<'a> Operand<'a> {
     #[inline]
     pub fn into_dense(self) -> Dense<'a> {
         match self {
-            Self::Chunk(ChunkCow::Borrowed(ChunkRef {
-                encoded: Encoded::Dense(bytes), ..
-            })) => Dense::Stored(bytes),
-            Self::Chunk(chunk) => {
-                if let Some(bytes) = chunk.shared_bytes() {
-                    return Dense::Shared(bytes);
-                }
-                let mut scratch = Scratch::zeroed();
-                chunk.as_ref().set_in_whole(&mut scratch.0);
-                Dense::Scratch(scratch)
-            }
+            Self::Chunk(chunk) => chunk.into(),
             Self::Pending(mut pending) => {
                 pending.settle();
                 pending.first

@@ -12,6 +12,20 @@ pub fn cores() -> usize {
     *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
 }
 
+/// Runs `own` on this thread, and `other` meanwhile on an idle one of the pool, or else afterwards.
+pub fn beside<A, B: Send>(own: impl FnOnce() -> A, other: impl FnOnce() -> B + Send) -> (A, B) {
+    let Some(reservation) = Pool::shared().and_then(Pool::reserve) else { return (own(), other()) };
+    let mut theirs = None;
+    let ours = reservation.0.threads.in_place_scope(|scope| {
+        scope.spawn(|_| {
+            theirs = Some(other());
+            drop(reservation);
+        });
+        own()
+    });
+    (ours, theirs.expect("a scope waits for its jobs"))
+}
+
 pub struct Pool {
     pub threads: ThreadPool,
     idle: AtomicUsize,

@@ -28,14 +28,10 @@ pub trait Worker: Send {
     }
 }
 
-/// About how many bytes the values' chunks take. It is 0 if any is in a store, since each thread
-/// would need a part of its own from every value, and they would push each other's out of the cache.
+/// About how many bytes the values' chunks take.
 pub fn data_bytes<'a>(values: impl IntoIterator<Item = &'a Bitmap>) -> u64 {
     let bytes = |value: &Bitmap| value.len_bytes().min(value.count().saturating_mul(2));
-    let add = |sum: u64, value: &Bitmap| {
-        value.remote().is_none().then(|| sum.saturating_add(bytes(value)))
-    };
-    values.into_iter().try_fold(0, add).unwrap_or(0)
+    values.into_iter().map(bytes).fold(0, u64::saturating_add)
 }
 
 /// From one to `threads` workers, as many as reading `bytes` repays.

@@ -256,6 +256,32 @@ fn actives_and_retention_agree_with_plain_sets() {
 }
 
 #[test]
+fn retention_of_few_long_runs_agrees_with_plain_sets() {
+    for_each_seed(30, |rng| {
+        let mut period = || {
+            let mut positions = random_positions(rng, 30);
+            if rng.u8(..4) > 0 {
+                let first = rng.u16(..);
+                positions.extend(first..=first.saturating_add(rng.u16(..9000)));
+            }
+            let chunk = Chunk::from_positions(positions.iter().copied());
+            let meta = Meta { len_bytes: 8192, count: chunk.count().into(), ..Meta::default() };
+            let mut patches = Patches::default();
+            patches.push(0, Patch::replace(chunk.as_ref().smallest().into_owned()));
+            (vec![Bitmap { meta, layers: [Layer::Memory(patches)].into() }], positions)
+        };
+        let (periods, sets): (Vec<_>, Vec<_>) = (0..9).map(|_| period()).unzip();
+        let (rows, later) = (rng.usize(..3)..rng.usize(3..=9), rng.usize(..10));
+        let row = |cohort: usize| {
+            let shown = sets[cohort..].iter().take(later + 1);
+            Vec::from_iter(shown.map(|set| sets[cohort].intersection(set).count() as u64))
+        };
+        let expected = Vec::from_iter(rows.clone().map(row));
+        assert_eq!(table(&periods, Cohorts::Active, rows, later, 1).unwrap(), expected);
+    });
+}
+
+#[test]
 fn a_span_too_long_to_fill_is_refused_unless_something_bounds_it() {
     let (value, set) = random_value(&mut Rng::with_seed(1), 100);
     assert!(!set.is_empty());

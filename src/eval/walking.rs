@@ -37,6 +37,16 @@ impl<'a> Walking<'a> {
         layers.iter().for_each(|layer| layer.begin_walk());
         Self(layers)
     }
+
+    /// How many of `threads` the cache has parts for. Each counts as a walk, so that it keeps its own
+    /// part if the cache gets crowded.
+    pub fn share(&mut self, threads: usize) -> usize {
+        let threads = self.0.iter().map(|layer| layer.most_walkers()).fold(threads, usize::min);
+        let more = self.0.repeat(threads.saturating_sub(1));
+        more.iter().for_each(|layer| layer.begin_walk());
+        self.0.extend(more);
+        threads
+    }
 }
 
 impl Drop for Walking<'_> {

@@ -4,7 +4,7 @@ use std::array;
 use std::ops::Range;
 
 use super::count::Tally;
-use super::simd::{Simd, UNROLL};
+use super::simd::Simd;
 
 const LINE_BYTES: usize = 64;
 /// How many chunks are taken from each side at once. Their 16 sums and 8 vectors fit the registers.
@@ -21,7 +21,7 @@ type Upcoming = Range<usize>;
 #[inline(always)]
 pub fn count_tiles<S: Simd>(
     s: S,
-    shared: [&[u8]; TILE],
+    shared: &[&[u8]],
     others: &[&[u8]],
     passed: &[&[u8]],
     counts: &mut [[u64; TILE]],
@@ -31,22 +31,22 @@ pub fn count_tiles<S: Simd>(
     };
     for (number, (others, counts)) in others.chunks(TILE).zip(counts.chunks_mut(TILE)).enumerate() {
         let mut upcoming = passed.get(number).map(after);
-        let mut tile = [[0; TILE]; TILE];
         if S::FAST_ONES && others.len() > 1 {
-            let others = array::from_fn(|i| others[i % others.len()]);
-            tile = count_tile(
-                s,
-                shared,
-                others,
-                upcoming.map_or(shared[0].as_ptr().addr(), |it| it.start),
-            );
+            let upcoming = upcoming.map_or(shared[0].as_ptr().addr(), |it| it.start);
+            let tile = count_tile(s, repeated(shared), repeated(others), upcoming);
+            counts.copy_from_slice(&tile[..counts.len()]);
         } else {
-            for (other, counts) in others.iter().zip(&mut tile) {
-                count_row(s, other, &shared, upcoming.take().unwrap_or(0..0), counts);
+            for (other, counts) in others.iter().zip(counts) {
+                count_row(s, other, shared, upcoming.take().unwrap_or(0..0), counts);
             }
         }
-        counts.copy_from_slice(&tile[..counts.len()]);
     }
+}
+
+/// A side that is short of a tile repeats itself.
+#[inline(always)]
+fn repeated<'a>(side: &[&'a [u8]]) -> [&'a [u8]; TILE] {
+    array::from_fn(|i| side[i % side.len()])
 }
 
 #[inline(always)]
@@ -137,25 +137,34 @@ fn count_row<S: Simd>(
     mut upcoming: Upcoming,
     counts: &mut [u64],
 ) {
+    let stretch = Tally::<S>::MOST_TWOS * 2 * S::BLOCK_BYTES;
     for (other, count) in others.iter().zip(counts) {
-        let len = shared.len().min(other.len());
-        let (ours, theirs) =
-            (shared[..len].chunks_exact(S::BLOCK_BYTES), other[..len].chunks_exact(S::BLOCK_BYTES));
-        let mut tally = Tally::new(s);
-        for (ours, theirs) in ours.zip(theirs) {
-            if !upcoming.is_empty() {
-                s.prefetch(upcoming.start);
-                upcoming.start += LINE_BYTES;
-            }
-            let (mut block, theirs) = (s.load_block(ours, 0), s.load_block(theirs, 0));
-            for i in 0..UNROLL {
-                block[i] = s.and(block[i], theirs[i]);
-            }
-            tally.add_block(block);
+        *count = 0;
+        for (ours, theirs) in shared.chunks(stretch).zip(other.chunks(stretch)) {
+            *count += count_stretch(s, ours, theirs, &mut upcoming);
         }
-        for at in (len - len % S::BLOCK_BYTES..len).step_by(S::BYTES) {
-            tally.add(s.and(s.load_padded(shared, at), s.load_padded(other, at)));
-        }
-        *count = tally.total();
     }
+}
+
+#[inline(always)]
+fn count_stretch<S: Simd>(s: S, a: &[u8], b: &[u8], upcoming: &mut Upcoming) -> u64 {
+    let (len, step) = (a.len().min(b.len()), 2 * S::BLOCK_BYTES);
+    let mut tally = Tally::new(s);
+    for (a, b) in a[..len].chunks_exact(step).zip(b[..len].chunks_exact(step)) {
+        if upcoming.start < upcoming.end {
+            s.prefetch(upcoming.start);
+            s.prefetch(upcoming.start + LINE_BYTES);
+            upcoming.start += 2 * LINE_BYTES;
+        }
+        tally.add_two_blocks(
+            #[inline(always)]
+            |i| s.and(s.load(&a[i * S::BYTES..]), s.load(&b[i * S::BYTES..])),
+        );
+    }
+    // A tally that outlived the loop would be kept in memory, since padding makes a call.
+    let mut count = tally.total();
+    for at in (len - len % step..len).step_by(S::BYTES) {
+        count += s.sum(s.widen(s.ones(s.and(s.load_padded(a, at), s.load_padded(b, at)))));
+    }
+    count
 }

@@ -26,7 +26,7 @@ pub struct Kernels {
 }
 
 type CountPairs = fn(&[u8], &[&[u8]], &[u8], &mut [u64]);
-type CountTiles = fn([&[u8]; TILE], &[&[u8]], &[&[u8]], &mut [[u64; TILE]]);
+type CountTiles = fn(&[&[u8]], &[&[u8]], &[&[u8]], &mut [[u64; TILE]]);
 /// Each as its first and last position.
 pub type Runs = [[U16; 2]];
 type Fold = fn(Op, &mut [u8], Option<&[u8]>, &[&[u8]]);
@@ -48,7 +48,7 @@ macro_rules! kernels {
             pairs::count_pairs(a: &[u8], b: &[&[u8]], upcoming: &[u8], counts: &mut [u64]) -> ();
             lists::count_in_list_and_runs(a: &[zerocopy::little_endian::U16], b: &super::table::Runs) -> u32;
             lists::count_in_runs(a: &super::table::Runs, b: &super::table::Runs) -> u32;
-            pairs::count_tiles(a: [&[u8]; super::TILE], b: &[&[u8]], passed: &[&[u8]], counts: &mut [[u64; super::TILE]]) -> ();
+            pairs::count_tiles(a: &[&[u8]], b: &[&[u8]], passed: &[&[u8]], counts: &mut [[u64; super::TILE]]) -> ();
             scan::first_other(bytes: &[u8], skipped: u8) -> Option<usize>;
             scan::last_set(bytes: &[u8]) -> Option<usize>;
             scan::positions(bytes: &[u8], out: &mut [zerocopy::little_endian::U16]) -> usize;
@@ -119,12 +119,13 @@ impl Kernels {
     }
 
     /// [`count_pairs`](Self::count_pairs) for several: `counts[i][j]` is of `others[i]` and `shared[j]`.
+    /// There must be from one to [`TILE`] shared, and the counts past them mean nothing.
     ///
     /// For each [`TILE`] others, it fetches into the cache what lies after one of `passed`. In a file,
     /// that is the value's next chunk.
     pub fn count_tiles(
         &self,
-        shared: [&[u8]; TILE],
+        shared: &[&[u8]],
         others: &[&[u8]],
         passed: &[&[u8]],
         counts: &mut [[u64; TILE]],

@@ -181,14 +181,16 @@ fn tiles_count_as_pairs_do() {
         let lengths = [0; 13].map(|_| if rng.u8(..5) == 0 { rng.usize(..=len * 2) } else { len });
         let samples = lengths.map(|len| Sample::new(rng, len));
         let all = samples.each_ref().map(Sample::bytes);
-        let (&shared, others) = all[..rng.usize(TILE..=13)].split_first_chunk().unwrap();
+        let (shared, others) = all[..rng.usize(TILE..=13)].split_at(rng.usize(1..=TILE));
         let both = |a: &[u8], b: &[u8]| {
             a.iter().zip(b).map(|(a, b)| u64::from((a & b).count_ones())).sum::<u64>()
         };
-        let expected = Vec::from_iter(others.iter().map(|other| shared.map(|it| both(it, other))));
+        let row = |other: &&[u8]| Vec::from_iter(shared.iter().map(|it| both(it, other)));
+        let expected = Vec::from_iter(others.iter().map(row));
         for set in available() {
             let mut counts = vec![[u64::MAX; TILE]; others.len()];
-            set.count_tiles(shared, others, &shared, &mut counts);
+            set.count_tiles(shared, others, shared, &mut counts);
+            let counts = Vec::from_iter(counts.iter().map(|row| &row[..shared.len()]));
             assert_eq!(counts, expected, "{}, {len} bytes", set.name());
         }
     });

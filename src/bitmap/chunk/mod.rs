@@ -3,6 +3,7 @@
 mod build;
 mod read;
 mod shared;
+mod spell;
 #[cfg(test)]
 mod tests;
 mod update;

@@ -3,7 +3,7 @@
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U16;
 
-use super::{CHUNK_BYTES, ChunkRef, Encoded, Run, count_below, locate};
+use super::{CHUNK_BYTES, ChunkRef, Encoded, Run, count_below, locate, spell};
 use crate::kernel::{self, Op};
 
 impl Run {
@@ -11,23 +11,6 @@ impl Run {
     #[inline]
     pub fn ends(self) -> (u16, u16) {
         (self.first.get(), self.last.get())
-    }
-
-    /// `words` are those of a whole chunk.
-    #[inline]
-    fn set_in(self, words: &mut [[u8; 8]]) {
-        let set = |word: &mut [u8; 8], bits: u64| {
-            *word = (u64::from_ne_bytes(*word) | bits.to_be()).to_ne_bytes();
-        };
-        let (first, last) = (usize::from(self.first), usize::from(self.last));
-        let (head, tail) = (u64::MAX >> (first % 64), u64::MAX << (63 - last % 64));
-        // No branch asks whether it ends in its first word, which is as likely as not.
-        let apart = u64::from(first / 64 != last / 64).wrapping_neg();
-        set(&mut words[first / 64], head & (tail | apart));
-        set(&mut words[last / 64], tail & apart);
-        if first / 64 + 1 < last / 64 {
-            words[first / 64 + 1..last / 64].fill([0xff; 8]);
-        }
     }
 
     pub(super) fn count_within(self, first: u16, last: u16) -> u32 {
@@ -145,15 +128,9 @@ impl<'a> ChunkRef<'a> {
     /// [`Self::set_in`] where no position can be out of bounds, so none is checked.
     #[inline]
     pub fn set_in_whole(self, dense: &mut [u8; CHUNK_BYTES]) {
-        // A lookup is quicker than a shift by a variable.
-        static MASKS: [u8; 8] = [0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1];
         match self.encoded {
-            Encoded::Sparse(list) => {
-                for position in list.iter().map(|position| usize::from(position.get())) {
-                    dense[position / 8] |= MASKS[position % 8];
-                }
-            }
-            Encoded::Runs(runs) => runs.iter().for_each(|run| run.set_in(dense.as_chunks_mut().0)),
+            Encoded::Sparse(list) => spell::set_list(list, dense),
+            Encoded::Runs(runs) => spell::set_runs(runs, dense),
             Encoded::Dense(_) => self.set_in(dense),
         }
     }

@@ -26,6 +26,8 @@ pub struct RemoteValue {
     pub parts: Vec<Part>,
     /// The part after the last that was fetched.
     next: AtomicUsize,
+    /// Held while parts are fetched, so that threads that share a walk fetch each only once.
+    fetching: Mutex<()>,
     walks: Mutex<Walks>,
 }
 
@@ -42,13 +44,31 @@ struct Walks {
 impl RemoteValue {
     pub fn new(remote: Arc<Remote>, shelf: Shelf, locator: Arc<[u8]>) -> Decoded<Self> {
         let (parts, next) = (Part::list(&locator)?, AtomicUsize::new(UNREAD));
-        Ok(Self { remote, shelf, locator, parts, next, walks: Mutex::default() })
+        Ok(Self {
+            remote,
+            shelf,
+            locator,
+            parts,
+            next,
+            fetching: Mutex::default(),
+            walks: Mutex::default(),
+        })
+    }
+
+    fn cached(&self, part: &Part) -> Option<Patches> {
+        let chunks = self.remote.chunks.get(&Cached::Part(self.shelf, part.clone()))?;
+        self.claim_room(chunks.heap_bytes());
+        Some(chunks)
     }
 
     fn part(&self, at: usize) -> Result<Patches> {
         let (remote, part) = (&*self.remote, &self.parts[at]);
-        if let Some(chunks) = remote.chunks.get(&Cached::Part(self.shelf, part.clone())) {
-            self.claim_room(chunks.heap_bytes());
+        if let Some(chunks) = self.cached(part) {
+            return Ok(chunks);
+        }
+        // A store that is far has no shared walks, and its readers must not wait for each other.
+        let _turn = remote.is_folder().then(|| self.fetching.lock());
+        if let Some(chunks) = self.cached(part) {
             return Ok(chunks);
         }
         if self.parts.len() == 1 {
@@ -153,6 +173,11 @@ impl RemoteLayer for RemoteValue {
         self.walks.lock().count += 1;
         // With every claim in before the first fetch, no part is kept only to be pushed out.
         self.claim_room(self.parts.first().map_or(0, |part| part.bytes.len()));
+    }
+
+    fn most_walkers(&self) -> usize {
+        // From afar the wait is for the network, and more walkers would only take each other's helpers.
+        if self.remote.is_folder() { self.remote.room.parts_at_once() } else { 1 }
     }
 
     fn end_walk(&self) {

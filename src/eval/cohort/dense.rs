@@ -22,8 +22,11 @@ struct Period<'a> {
 
 impl<'a> Period<'a> {
     fn read(days: &[Present<'a>]) -> Result<Self> {
-        let stored_count = (days.len() == 1).then_some(days[0].count);
-        Ok(Self { number: days[0].time, bits: union(days)?.into_dense(), stored_count })
+        let (bits, stored_count) = match days {
+            [day] => (Dense::from(day.chunk()?), Some(day.count)),
+            _ => (union(days)?.into_dense(), None),
+        };
+        Ok(Self { number: days[0].time, bits, stored_count })
     }
 }
 
@@ -69,14 +72,21 @@ impl<'a> Counter<'a, '_, '_> {
         self.passed.extend(group.iter().filter_map(stored));
         let [first, .., last] = group else { return 0..0 };
         let numbers = last.number.saturating_sub(self.table.shape.later)..first.number;
-        let cohorts = || self.followed.iter().filter(|cohort| numbers.contains(&cohort.number));
-        let others: SmallVec<[&[u8]; 32]> = cohorts().map(|cohort| &*cohort.bits).collect();
-        let mut counts: SmallVec<[_; 32]> = smallvec![[0; TILE]; others.len()];
-        kernel::active().count_tiles(bits_of(group), &others, &self.passed, &mut counts);
+        let places = self.places(&numbers);
+        let cohorts = || self.followed.range(places.clone());
+        let others = Vec::from_iter(cohorts().map(|cohort| &*cohort.bits));
+        let mut counts = vec![[0; TILE]; others.len()];
+        kernel::active().count_tiles(
+            &bits_of(group)[..group.len()],
+            &others,
+            &self.passed,
+            &mut counts,
+        );
         self.passed.drain(..others.len().div_ceil(TILE).min(self.passed.len()));
         for (cohort, counts) in cohorts().zip(&counts) {
+            let row = self.table.row(cohort.number);
             for (period, &count) in group.iter().zip(counts) {
-                self.table.add(cohort.number, period.number, count);
+                row[period.number - cohort.number] += count;
             }
         }
         numbers
@@ -86,13 +96,20 @@ impl<'a> Counter<'a, '_, '_> {
         let later = self.table.shape.later;
         while self.followed.pop_front_if(|cohort| cohort.number + later < period.number).is_some() {
         }
-        let cohorts = || self.followed.iter().filter(|cohort| !counted.contains(&cohort.number));
+        let Range { start, end } = self.places(counted);
+        let cohorts = || self.followed.range(..start).chain(self.followed.range(end..));
         let others: SmallVec<[&[u8]; 8]> = cohorts().map(|cohort| &*cohort.bits).collect();
         let mut counts: SmallVec<[_; 8]> = smallvec![0; others.len()];
         kernel::active().count_pairs(&period.bits, &others, upcoming, &mut counts);
         for (cohort, &count) in cohorts().zip(&counts) {
             self.table.add(cohort.number, period.number, count);
         }
+    }
+
+    /// Where the cohorts of these numbers are among those that are followed.
+    fn places(&self, numbers: &Range<usize>) -> Range<usize> {
+        let place = |number| self.followed.partition_point(|cohort| cohort.number < number);
+        place(numbers.start)..place(numbers.end.max(numbers.start))
     }
 
     fn follow(&mut self, mut period: Period<'a>) {

@@ -1,8 +1,9 @@
 //! Retention: how many of each period's cohort are in each of the periods after it.
 //!
-//! Each chunk position is counted by [`dense`] or by [`sparse`], whichever suits its stored counts.
+//! Each chunk position is counted by [`dense`], [`sparse`] or [`runs`], whichever suits it.
 
 mod dense;
+mod runs;
 mod sparse;
 
 use super::Scope;
@@ -39,12 +40,17 @@ pub fn cohort_counts(
         let mut history = None;
         move |slice: &Slice<'_>, counts: &mut [u64]| {
             let table = &mut Grid { shape, counts };
-            match slice.is_sparse {
-                true => history
-                    .get_or_insert_with(sparse::History::new)
-                    .count(slice.days, cohorts, table),
-                false => dense::count(slice.days, cohorts, table),
+            if slice.is_sparse {
+                let history = history.get_or_insert_with(sparse::History::new);
+                return history.count(slice.days, cohorts, table);
             }
+            if cohorts == Cohorts::Active
+                && let Some(chunks) = runs::read(slice.days)?
+            {
+                runs::count(slice.days, &chunks, table);
+                return Ok(());
+            }
+            dense::count(slice.days, cohorts, table)
         }
     })
 }

@@ -112,6 +112,20 @@ fn a_query_fetches_each_part_about_once_however_small_the_cache() {
 }
 
 #[test]
+fn threads_that_share_a_query_fetch_each_part_once() {
+    let world = World::with(Options::new().query_threads(4));
+    let key = |day: u64| format!("active:202001{:02}", day + 1);
+    (0..6).for_each(|day| world.db.put(key(day), &noise(4 * LARGE_BYTES, day)).unwrap());
+    let series = Series::new("active").unwrap();
+    let table = || bitstrata::retention(&world.db.view(), &series, &RetentionOptions::new());
+    let expected = table().unwrap();
+    world.archive("*");
+    let fetched = world.fetched_by(|| assert_eq!(table().unwrap(), expected));
+    assert!(fetched.len() >= 6 * 9, "{} fetches", fetched.len());
+    assert_eq!(fetched.len(), fetched.iter().collect::<HashSet<_>>().len());
+}
+
+#[test]
 fn what_the_stub_knows_needs_no_fetch() {
     let world = World::new();
     world.db.put("key", &noise(LARGE_BYTES, 1)).unwrap();
