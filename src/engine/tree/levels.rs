@@ -103,6 +103,13 @@ impl Levels {
         Ok(())
     }
 
+    /// Brings into the cache what looking up each of up to 256 keys will read.
+    pub fn prefetch<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) {
+        let keys = Vec::from_iter(keys.map(|key| (key, key_hash(key))));
+        // The lookups themselves report any damage.
+        _ = self.locate(&keys, |_, _| {});
+    }
+
     /// The stored value of `key`, whether or not it has expired.
     #[inline]
     pub fn get(&self, key: &[u8]) -> Result<Option<Bitmap>> {

@@ -41,7 +41,7 @@ pub fn check_len(len: u64) -> Parsed<usize> {
 }
 
 pub struct Input<'a> {
-    source: Box<dyn Read + 'a>,
+    source: Box<dyn Read + Send + 'a>,
     buffer: Box<[u8]>,
     /// `hashed <= at <= filled`, all in the buffer.
     hashed: usize,
@@ -54,17 +54,17 @@ pub struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub fn new(source: Box<dyn Read + 'a>) -> Self {
+    pub fn new(source: Box<dyn Read + Send + 'a>) -> Self {
         Self::with_capacity(source, BUFFER_BYTES)
     }
 
-    pub fn with_capacity(source: Box<dyn Read + 'a>, bytes: usize) -> Self {
+    pub fn with_capacity(source: Box<dyn Read + Send + 'a>, bytes: usize) -> Self {
         let (buffer, hash) = (vec![0; bytes].into(), Xxh3::new());
         Self { source, buffer, hashed: 0, at: 0, filled: 0, passed: 0, hash, crc: None }
     }
 
     /// Goes on with another file, from offset 0 but with the same hash.
-    pub fn continue_with(&mut self, source: Box<dyn Read + 'a>) {
+    pub fn continue_with(&mut self, source: Box<dyn Read + Send + 'a>) {
         self.catch_up();
         (self.source, self.hashed, self.at, self.filled, self.passed) = (source, 0, 0, 0, 0);
     }

@@ -72,7 +72,7 @@ impl FileList {
     }
 
     /// Reads a file from its start. Only one such reader of it may be in use.
-    pub(super) fn content(&self, file: usize) -> Result<Box<dyn Read + '_>> {
+    pub(super) fn content(&self, file: usize) -> Result<Box<dyn Read + Send + '_>> {
         self.files[file].content()
     }
 }
@@ -89,9 +89,9 @@ impl Listed {
         Ok(Self { path: path.into(), file, len_bytes: metadata.len(), is_gzip })
     }
 
-    fn content(&self) -> Result<Box<dyn Read + '_>> {
+    fn content(&self) -> Result<Box<dyn Read + Send + '_>> {
         (&self.file).rewind().map_err(Error::io("read", &self.path))?;
-        let content: Box<dyn Read> = match self.is_gzip {
+        let content: Box<dyn Read + Send> = match self.is_gzip {
             false => Box::new(&self.file),
             #[cfg(feature = "gzip")]
             true => Box::new(flate2::read::MultiGzDecoder::new(&self.file)),

@@ -124,7 +124,9 @@ impl<'a> Reader<'a> {
             match self.read_unit(batch, wants, &mut start) {
                 Ok(true) => {
                     let offset = self.earlier_files_bytes + self.input.offset();
-                    let end = Mark { offset, hash: self.input.hash() };
+                    // The check keeps no units, and a hash costs as much as reading a small key.
+                    let hash = if self.checks_crc { 0 } else { self.input.hash() };
+                    let end = Mark { offset, hash };
                     batch.units.push(Unit { steps: first..batch.steps.len(), end });
                     return Ok(true);
                 }

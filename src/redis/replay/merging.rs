@@ -1,6 +1,6 @@
 //! Adding a dump's bits to the keys that a database has. Doing so twice changes nothing.
 
-use super::{BATCH_BYTES, BATCH_STEPS};
+use super::batches::{BATCH_BYTES, BATCH_STEPS};
 use crate::history::{ReplayOptions, Replayed, time_of};
 use crate::redis::effect::Effect;
 use crate::redis::files::{Batch, FileList, Kind, Reader};

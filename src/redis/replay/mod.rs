@@ -1,6 +1,7 @@
 //! Replaying Redis's files: batches of whole units, each stored with its bookmark in the source.
 
 mod apply;
+mod batches;
 mod bookmark;
 mod merging;
 mod notes;
@@ -8,21 +9,24 @@ mod scripts;
 mod strings;
 mod whole_keys;
 
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use apply::{Applier, Halt};
+use batches::{Batches, Ready, dumped_key, is_late};
 use bookmark::{Bookmark, Resumption};
 use notes::Notes;
 
+use crate::disk::Space;
+use crate::eval::beside;
 use crate::history::{self, ReplayOptions, Replayed, time_of};
 use crate::redis::files::{Batch, FileList, Kind, Reader};
 use crate::{Db, Error, ErrorKind, Result};
 
-/// A batch ends with the unit that takes it past either.
-const BATCH_STEPS: usize = 4096;
-const BATCH_BYTES: usize = 4 << 20;
-/// The same for a dump's keys. So few stay in the CPU's cache until they are stored.
-const BATCH_KEYS: usize = 1024;
+/// Beside a batch that is larger than this, no other is held.
+const OVERLAPPED_BYTES: usize = 32 << 20;
+/// So many of a dump's keys wait for memory together.
+const PREFETCHED_KEYS: usize = 64;
 
 /// A source whose checksums have been checked.
 pub struct Files {
@@ -53,7 +57,7 @@ impl Files {
         // Otherwise commands without times may have followed it.
         run.done.time = options.until_time.and(run.resumption.bookmark.time_ms.map(time_of));
         run.done.continues = run.resumption.earlier_path.clone();
-        if run.is_late(run.resumption.bookmark.time_ms) {
+        if is_late(options, run.resumption.bookmark.time_ms) {
             return Err(Error::of(
                 ErrorKind::Conflict,
                 "the target is past that time already; use a new one",
@@ -62,21 +66,10 @@ impl Files {
         if run.resumption.is_new() {
             run.done.earlier_keys = db.view().key_count()?;
         }
-        let mut batch = Batch::default();
-        loop {
-            batch.clear();
-            // What was read before a flaw is applied, so that a corrected file goes on from there.
-            let has_more = run.fill(&mut reader, &mut batch);
-            run.note_overlap(&batch);
-            run.apply(&batch, batch.units.len())?;
-            let (done, total) = reader.progress();
-            options.report(done, total);
-            if !has_more? {
-                break;
-            }
-        }
-        let torn_end = reader.torn_end.take();
-        let time_doubt = options.until_time.and_then(|_| run.find_early(&mut reader));
+        let mut batches = Batches { reader, list: &self.list, options };
+        run.apply_all(&mut batches)?;
+        let torn_end = batches.reader.torn_end.take();
+        let time_doubt = options.until_time.and_then(|_| batches.find_early());
         let mut done = Replayed { torn_end, time_doubt, ..run.done };
         (done.in_doubt, done.is_all_in_doubt) = Notes::doubts(&db.view())?;
         Ok(done)
@@ -92,8 +85,32 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn is_late(&self, time_ms: Option<u64>) -> bool {
-        self.options.until_time.zip(time_ms).is_some_and(|(until, ms)| time_of(ms) > until)
+    /// Reads each batch while the one before it is applied.
+    fn apply_all(&mut self, batches: &mut Batches<'_>) -> Result<()> {
+        let (mut ready, mut next) = (Ready::default(), Ready::default());
+        let mut has_more = batches.read(&mut ready);
+        loop {
+            let (done, total) = batches.reader.progress();
+            let mut apply = || {
+                self.note_overlap(&ready.batch);
+                self.apply(&ready, ready.batch.units.len())
+                    .inspect(|()| self.options.report(done, total))
+            };
+            if !matches!(has_more, Ok(true)) {
+                // What was read before a flaw is applied, so that a corrected file goes on from there.
+                return apply().and(has_more.map(drop));
+            }
+            if ready.batch.heap_bytes() > OVERLAPPED_BYTES {
+                apply()?;
+                ready = Ready::default();
+                has_more = batches.read(&mut ready);
+            } else {
+                let applied;
+                (applied, has_more) = beside(apply, || batches.read(&mut next));
+                applied?;
+                mem::swap(&mut ready, &mut next);
+            }
+        }
     }
 
     fn note_overlap(&mut self, batch: &Batch) {
@@ -108,68 +125,10 @@ impl Run<'_> {
         }
     }
 
-    /// Looks through what lies past the time to stop at for a command from before that time.
-    fn find_early(&self, reader: &mut Reader<'_>) -> Option<String> {
-        let mut batch = Batch::default();
-        // That part was not asked for, so a flaw in it is no error.
-        while reader.next_unit(&mut batch, &|_, _| false).ok()? {
-            if let Some(step) = batch.steps.last().filter(|step| !self.is_late(step.time_ms)) {
-                let at = self.files.list.describe(step.location);
-                return Some(format!(
-                    "{at} is stamped before that time, but follows a later command"
-                ));
-            }
-            batch.clear();
-        }
-        None
-    }
-
-    /// Reads a batch, and returns whether another may follow.
-    fn fill(&self, reader: &mut Reader<'_>, batch: &mut Batch) -> Result<bool> {
-        let wants = |db, key: &[u8]| db == self.options.redis_db && self.options.wants(key);
-        let most = |batch: &Batch| match batch.steps.last().map(|step| step.kind) {
-            Some(Kind::String { .. } | Kind::Other { .. }) => BATCH_KEYS,
-            _ => BATCH_STEPS,
-        };
-        while batch.units.len().max(batch.steps.len()) < most(batch)
-            && batch.heap_bytes() < BATCH_BYTES
-        {
-            let first = batch.steps.len();
-            if !reader.next_unit(batch, &wants)? {
-                return Ok(false);
-            }
-            let Some(last) = batch.steps[first..].last() else { continue };
-            if last
-                .time_ms
-                .map(time_of)
-                .zip(self.options.from_time)
-                .is_some_and(|(time, from)| time < from)
-            {
-                batch.steps[first..].iter_mut().for_each(|step| step.kind = Kind::Early);
-                continue;
-            }
-            let needs_time = self.options.until_time.or(self.options.from_time).is_some();
-            let refusal = match (self.is_late(last.time_ms), last.kind) {
-                (true, Kind::Command(_)) => None,
-                (true, _) => Some("the dump was saved after that time"),
-                _ if needs_time && last.time_ms.is_none() => Some(
-                    "this has no time to stop by; an append-only file has times only with aof-timestamp-enabled",
-                ),
-                _ => continue,
-            };
-            batch.units.pop();
-            let at = self.files.list.describe(last.location);
-            return refusal.map_or(Ok(false), |why| {
-                Err(Error::of(ErrorKind::Conflict, format!("{at}: {why}")))
-            });
-        }
-        Ok(true)
-    }
-
     /// Applies the first `count` units as one transaction. If one of them stops the replay, the
     /// transaction is dropped and made again of those before it.
-    fn apply(&mut self, batch: &Batch, count: usize) -> Result<()> {
-        let units = &batch.units[..count];
+    fn apply(&mut self, ready: &Ready, count: usize) -> Result<()> {
+        let (batch, units) = (&ready.batch, &ready.batch.units[..count]);
         let Some(last) = units.last().filter(|last| last.steps.end > 0) else { return Ok(()) };
         let times = batch.steps[..last.steps.end].iter().rev().find_map(|step| step.time_ms);
         let before = &self.resumption.bookmark;
@@ -183,7 +142,13 @@ impl Run<'_> {
             done.was_shared |= self.resumption.check_target(&self.db.view(), self.db.is_guest())?;
             let sequence = tx.view().sequence() + 1;
             let mut applier = Applier::new(tx, &self.files.list, self.options, &mut done)?;
-            for index in order(batch, count) {
+            let order = Vec::from_iter(ready.order.iter().copied().filter(|unit| *unit < count));
+            for (place, &index) in order.iter().enumerate() {
+                if place % PREFETCHED_KEYS == 0 {
+                    let units = order[place..].iter().take(PREFETCHED_KEYS);
+                    let keys = units.filter_map(|&unit| dumped_key(batch, unit));
+                    applier.tx.view.tree.levels(Space::User).prefetch(keys);
+                }
                 let steps = &batch.steps[units[index].steps.clone()];
                 for step in steps {
                     reached = Some((index, step));
@@ -206,20 +171,7 @@ impl Run<'_> {
             Err(Halt::Stop(kind, why)) => (kind, why),
         };
         let Some((index, step)) = reached else { return Err(Error::of(kind, why)) };
-        self.apply(batch, index)?;
+        self.apply(ready, index)?;
         Err(Error::of(kind, format!("{}: {why}", self.files.list.describe(step.location))))
     }
-}
-
-/// The order in which to apply the first `count` units. A dump's keys do not depend on each other,
-/// and sorted they miss the cache far less.
-fn order(batch: &Batch, count: usize) -> Vec<usize> {
-    if batch.steps.iter().any(|step| matches!(step.kind, Kind::Command(_))) {
-        return (0..count).collect();
-    }
-    let key =
-        |unit: usize| batch.words(batch.steps[batch.units[unit].steps.clone()].first()?).next();
-    let mut keyed: Vec<_> = (0..count).map(|unit| (key(unit), unit)).collect();
-    keyed.sort_unstable();
-    keyed.into_iter().map(|(_, unit)| unit).collect()
 }
