@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::doubts::Doubts;
-use super::ids::{as_damage, clear_strays, find_strays};
+use super::ids::{as_damage, clear_strays, dictionary_flaw, find_strays};
 use super::survey::Survey;
 use super::{Damage, Doubt, dictionary};
 use crate::bitmap::{Bitmap, Meta, join};
@@ -82,6 +82,12 @@ impl Options {
             let (keys, segments) = rebuild.space(space)?;
             manifest.keys += if space == Space::User { keys } else { 0 };
             rebuilt.levels_mut(space).segments = segments.into();
+        }
+        // The survey does not check the dictionary once it has found any other damage.
+        if !rebuild.doubts.reach_internal_keys()
+            && dictionary_flaw(&View::new(Arc::new(rebuilt.clone()), 0, 1))?.is_some()
+        {
+            rebuild.doubts.add(Doubt::Internal);
         }
         if rebuild.doubts.reach_internal_keys() {
             rebuild.mend_dictionary(&mut rebuilt)?;

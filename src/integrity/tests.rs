@@ -51,6 +51,29 @@ fn directions_that_disagree_are_found_and_mended() -> Result<()> {
 }
 
 #[test]
+fn one_repair_mends_the_dictionary_though_other_damage_hid_its_flaw() -> Result<()> {
+    let dir = tempfile::tempdir().unwrap();
+    let db = Db::open(dir.path())?;
+    db.set_mapped("k", &["a", "b"])?;
+    db.transaction(|tx| raise(tx, &id_key("x"), 1))?;
+    db.flush()?;
+    db.put("last", b"damage me")?;
+    db.flush().and_then(|()| db.close())?;
+    for file in std::fs::read_dir(dir.path()).unwrap() {
+        let path = file.unwrap().path();
+        let mut bytes = std::fs::read(&path).unwrap();
+        if let Some(at) = bytes.windows(9).position(|it| it == b"damage me") {
+            bytes[at] ^= 1;
+            std::fs::write(path, bytes).unwrap();
+        }
+    }
+    let in_doubt = repair(dir.path())?.in_doubt;
+    assert_eq!(in_doubt, [Doubt::Internal, Doubt::Key(b"last".into())]);
+    assert!(verify(dir.path())?.damage.is_empty());
+    Ok(())
+}
+
+#[test]
 fn a_new_segment_is_kept_though_a_missing_one_had_its_number() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let db = Db::open(folder.path())?;
