@@ -1,17 +1,20 @@
 //! What a new process, a cold page cache and a wider window cost.
 
 use std::fs::{self, File};
+use std::hint::black_box;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 
 use bitstrata::{ActivesOptions, Db, Expr, Selection, Store, actives};
+use sha2::{Digest, Sha256};
 
 use crate::queries::count;
 use crate::table::{Report, Row, sample, seconds, time};
 use crate::workload::Workload;
 
-fn files(dir: &Path) -> impl Iterator<Item = PathBuf> {
+fn files(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).unwrap().map(|file| file.unwrap().path())
 }
 
@@ -31,6 +34,25 @@ fn read_through(dir: &Path) {
     }
 }
 
+/// The time of `work` on each of the items, which are in memory, with every core taking a share.
+fn on_all_cores<T>(items: &[Vec<u8>], work: impl Fn(&[u8]) -> T + Sync) -> f64 {
+    let share = items.len().div_ceil(thread::available_parallelism().unwrap().get());
+    let run = |items: &[Vec<u8>]| items.iter().for_each(|item| _ = black_box(work(item)));
+    let run_all = || {
+        thread::scope(|scope| items.chunks(share).for_each(|it| _ = scope.spawn(move || run(it))));
+    };
+    sample(|| seconds(run_all).0)
+}
+
+/// What any reader of a store must do with an object: a codec's byte, a body and a CRC.
+fn unpack_and_hash(object: &[u8]) -> [u8; 32] {
+    let body = &object[1..object.len() - 4];
+    match object[0] {
+        0 => Sha256::digest(body).into(),
+        _ => Sha256::digest(zstd::bulk::decompress(body, 1 << 19).unwrap()).into(),
+    }
+}
+
 pub fn start(report: &mut Report) {
     let (workload, dir) = (Workload::dense(), tempfile::tempdir().unwrap());
     workload.store(dir.path());
@@ -44,6 +66,10 @@ pub fn start(report: &mut Report) {
     let expected = count(&db, &expr);
     let mut row = Row::new("dense: the union from a new process", time(&expected, one_shot));
     row.add("An open database", time(&expected, || count(&db, &expr)));
+    let days = Vec::from_iter((0..workload.days).map(|day| workload.bytes(day)));
+    row.add("The checks alone", on_all_cores(&days, crc32fast::hash));
+    let version = || Command::new(env!("CARGO_BIN_EXE_bitstrata")).arg("--version").output();
+    row.add("Starting alone", time(&true, || version().unwrap().status.success()));
     report.add("A new process", row);
     // Mapped pages would stay in the cache.
     drop(db);
@@ -80,6 +106,9 @@ fn archived(report: &mut Report, dir: &Path) {
         time(&expected, retention),
     );
     row.add("Hot days", hot);
+    let objects = files(&store.path().join("archived")).filter(|path| path.is_file());
+    let objects = Vec::from_iter(objects.map(|path| fs::read(path).unwrap()));
+    row.add("The checks alone", on_all_cores(&objects, unpack_and_hash));
     report.add("A new process", row);
 }
 

@@ -88,7 +88,9 @@ impl<'a> Eval<'a> {
         let read = self.on_view(&db.view(), Terms { admit: &admit, ..terms }, room);
         drop(turn);
         let outcome = match read {
-            Err(Stop::Writes) => db.transaction(|tx| self.or_spoil(tx, terms, room)),
+            Err(Stop::Writes) => {
+                db.transaction(|tx| self.run_with(Keyspace::Transaction(tx), terms, room))
+            }
             outcome => outcome,
         };
         outcome.map_err(Stop::into_failure)
@@ -105,11 +107,7 @@ impl<'a> Eval<'a> {
         terms: Terms<'_>,
         room: &mut dyn Room,
     ) -> Stopped {
-        tx.all_or_nothing(|tx| self.or_spoil(tx, terms, room))
-    }
-
-    fn or_spoil(&self, tx: &mut Transaction<'_>, terms: Terms<'_>, room: &mut dyn Room) -> Stopped {
-        self.run_with(Keyspace::Transaction(tx), terms, room)
+        tx.all_or_nothing(|tx| self.run_with(Keyspace::Transaction(tx), terms, room))
     }
 
     fn run_with(&self, keys: Keyspace<'_, '_>, terms: Terms<'_>, room: &mut dyn Room) -> Stopped {

@@ -5,6 +5,10 @@ use super::reply::{Outcome, Reply, refusal};
 
 const ABSENT: &str = "this build of bitstrata runs no scripts; it lacks the feature `lua`";
 
+pub fn hash_of(_: &[u8]) -> Outcome<String> {
+    Err(refusal(ABSENT))
+}
+
 pub fn check_syntax(_: &Script) -> Outcome<()> {
     Err(refusal(ABSENT))
 }

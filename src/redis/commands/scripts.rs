@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use sha1_smol::Sha1;
 
 use crate::engine::View;
 use crate::redis::args::{Args, is, keyword, quoted, wrong_arity};
@@ -54,7 +53,7 @@ impl Scripts {
                 "the script is over the limit of {MAX_SCRIPT_BYTES} bytes"
             )));
         }
-        let hash = Sha1::from(text).digest().to_string();
+        let hash = lua::hash_of(text)?;
         let script = match self.find(hash.as_bytes()) {
             Some(script) if !is_loaded => return Ok(script),
             Some(script) => script,

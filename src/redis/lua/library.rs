@@ -147,7 +147,7 @@ fn redis(lua: &Lua, state: &Rc<RunState>) -> mlua::Result<Table> {
             return Err(raise_reply("wrong number of arguments"));
         }
         let text = args.lua.coerce_string(args.get(0).clone())?.map(|text| text.as_bytes());
-        Ok(Sha1::from(text.as_deref().unwrap_or_default()).digest().to_string())
+        Ok(sha1_hex(text.as_deref().unwrap_or_default()))
     })?;
     let held = state.clone();
     define(lua, &redis, "log", move |args| log(&args, &held))?;
@@ -204,4 +204,8 @@ fn log(args: &Arguments<'_>, state: &RunState) -> mlua::Result<()> {
         log.push((level, String::from_utf8_lossy(&line).into()));
     }
     Ok(())
+}
+
+pub fn sha1_hex(bytes: &[u8]) -> String {
+    Sha1::from(bytes).digest().to_string()
 }

@@ -15,3 +15,10 @@ mod values;
 mod watch;
 
 pub use interpreter::{check_syntax, run};
+
+use super::reply::Outcome;
+
+/// The name by which `EVALSHA` knows a script. Only a build without scripts refuses.
+pub fn hash_of(text: &[u8]) -> Outcome<String> {
+    Ok(library::sha1_hex(text))
+}
