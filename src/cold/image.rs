@@ -11,6 +11,7 @@ use crate::engine::{
 };
 use crate::{Error, Result, kernel};
 
+#[derive(Clone)]
 pub struct Image<'a> {
     pub location: &'a str,
     pub time_ms: u64,

@@ -73,7 +73,7 @@ impl Store {
         deadlines: Deadlines,
     ) -> Result<Restored> {
         let image =
-            Image { restored_from: root.origin(remote), ..self.erased_image(root, remote)?.0 };
+            Image { restored_from: root.origin(remote), ..self.erased_copy(root, remote)?.0 };
         let view = self.options().open_image(image)?.view().with_expired();
         let (mut done, mut tally) = (0, Tally::default());
         self.options().create_from(path, &view, false, &mut |space, value, now_ms| {

@@ -19,7 +19,7 @@ pub use groups::{Group, Split};
 pub use stored::Property;
 #[cfg(feature = "csv")]
 pub use stored::{checked_name, checked_text};
-pub use write::drop_unused_values;
+pub use write::{drop_unused_values, unused_rows};
 
 use crate::bitmap::split;
 use crate::{Result, View};

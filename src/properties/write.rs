@@ -7,7 +7,7 @@ use super::PropertyValue;
 use super::stored::{CODES, DEFINITIONS, Property, TEXTS, checked_name, checked_text};
 use crate::bitmap::{Attribute, Edit};
 use crate::disk::codec::put_number;
-use crate::disk::{Entry, Space};
+use crate::disk::{Entry, Key, Space};
 use crate::eval::MAX_CODES;
 use crate::{Db, Error, ErrorKind, Result, Transaction, View};
 
@@ -268,6 +268,18 @@ pub fn drop_unused_values(
         })?;
     }
     Ok(())
+}
+
+/// The internal keys that [`drop_unused_values`] would delete.
+pub fn unused_rows(view: &View) -> Result<Vec<Key>> {
+    let mut keys = Vec::new();
+    for property in Property::all(view)?.into_iter().filter(|it| it.decimals.is_none()) {
+        for (code, text) in unused_values(view, &property)? {
+            keys.push(TEXTS.key(&property.row(&code.to_be_bytes())));
+            keys.push(CODES.key(&property.row(text.as_bytes())));
+        }
+    }
+    Ok(keys)
 }
 
 fn unused_values(view: &View, property: &Property) -> Result<Vec<(u64, String)>> {

@@ -56,6 +56,24 @@ fn every_report_agrees_with_an_import_that_lacks_the_ids() {
 }
 
 #[test]
+fn a_line_of_several_values_erases_nobody() {
+    let sandbox = Sandbox::new();
+    sandbox.write("users", "42\n7\n1\n2\nDoe\n\"Doe, J\"\n");
+    sandbox.ok("load db m users --format ids --map-ids");
+    for (list, line) in [("account,orders\n42,7\n", 1), ("1,002\n", 1), ("42\nDoe, J\n", 2)] {
+        sandbox.write("ids", list);
+        sandbox.fails(
+            "forget db --ids-from ids",
+            1,
+            &format!("line {line}: it has several values"),
+        );
+    }
+    sandbox.write("ids", "42,\n\"Doe, J\",\n");
+    sandbox.ok("forget db --ids-from ids");
+    assert_eq!(sandbox.ok("query db m --ids"), "7\n1\n2\nDoe\n");
+}
+
+#[test]
 fn a_number_with_no_pattern_and_an_unknown_id_are_named() {
     let sandbox = Sandbox::new();
     sandbox.ok("exec db SETBIT a 7 1");
@@ -63,7 +81,8 @@ fn a_number_with_no_pattern_and_an_unknown_id_are_named() {
     sandbox.ok("exec db BS.ADD m ann");
     let warnings = |args| expect(sandbox.command(args).output().unwrap(), 0).1;
     assert!(warnings("forget db 7").contains("need --match"));
-    assert!(warnings("forget db 7 --match b*").contains("no key matches"));
+    let slip = sandbox.command("forget db 7 --match b*").output().unwrap();
+    assert!(expect(slip, 1).1.contains("no key matches"));
     assert_eq!(
         sandbox.ok("exec db --csv BS.FORGET MATCH a IDS 7 ann"),
         "\"ids\",2,\"unknown_ids\",0,\"keys\",2,\"bits\",2\n"

@@ -44,9 +44,8 @@ pub fn run(Args { db, mut ids, ids_from, patterns }: Args) -> anyhow::Result<Exi
     }
     let done = progress::during("erasing", || db.forget(&ids, &patterns))?;
     let view = db.view();
-    for pattern in patterns.iter().filter(|it| view.keys_matching(it).next().is_none()) {
-        tell(&format!("warning: no key matches {:?}", String::from_utf8_lossy(pattern)));
-    }
+    let idle_patterns =
+        Vec::from_iter(patterns.iter().filter(|it| view.keys_matching(it).next().is_none()));
     let (store, keeps_logs) = (view.archive_store()?, view.keep_logs()? != KeepLogs::Off);
     finish(db)?;
 
@@ -81,5 +80,10 @@ pub fn run(Args { db, mut ids, ids_from, patterns }: Args) -> anyhow::Result<Exi
         say("  Kept logs: `config DB keep-logs off`, or wait until they are dropped.")?;
     }
     say("  The database's own files, and each standby's: `compact`.")?;
-    Ok(Exit::SUCCESS)
+    // A slip in a pattern leaves the ids where they were, which a script must not take for an erasure.
+    for pattern in &idle_patterns {
+        let pattern = String::from_utf8_lossy(pattern);
+        tell(&format!("error: no key matches {pattern:?}, so nothing was erased by it"));
+    }
+    Ok(if idle_patterns.is_empty() { Exit::SUCCESS } else { Exit::FAILURE })
 }

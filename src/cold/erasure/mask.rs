@@ -12,6 +12,7 @@ use crate::cold::root::Root;
 use crate::disk::{Entry, Space};
 use crate::engine::{GAPS_KEY, RemoteLevel, Source, value_of};
 use crate::ids::{ERASURES, Targets, UNFINISHED, offset_in, page_bytes, page_without, set_among};
+use crate::properties::unused_rows;
 use crate::{Error, Result, Store};
 
 pub fn parts_of(locator: &[u8]) -> Result<Vec<Part>> {
@@ -86,6 +87,21 @@ impl Store {
         // It is no longer a point in any history, so no replay may build on it.
         image.position.epoch = 0;
         Ok((image, true))
+    }
+
+    /// The same for a lasting copy, which must also lose the property text that only those ids had.
+    /// Finding that reads every property.
+    pub(in crate::cold) fn erased_copy<'a>(
+        &self,
+        root: &Root,
+        remote: &'a Arc<Remote>,
+    ) -> Result<(Image<'a>, bool)> {
+        let (mut image, is_masked) = self.erased_image(root, remote)?;
+        if is_masked {
+            let unused = unused_rows(&self.options().open_image(image.clone())?.view())?;
+            image.rows.extend(unused.into_iter().map(|key| (key, Entry::Deleted)));
+        }
+        Ok((image, is_masked))
     }
 }
 

@@ -39,7 +39,7 @@ impl Store {
             (&session.remote, Vec::new(), has_masks(&view)?);
         remember(remote, &view)?;
         for root in Root::all(remote)?.into_iter().filter(|root| is_catalogue(&root.name)) {
-            let (image, is_masked) = self.erased_image(&root, remote)?;
+            let (image, is_masked) = self.erased_copy(&root, remote)?;
             is_needed |= is_masked;
             catalogues.push((root, self.options().open_image(image)?.view().with_expired()));
         }

@@ -16,12 +16,29 @@ pub fn read(
     input: &mut dyn Read,
     format: IdFormat,
     header: Option<bool>,
-    add: impl FnMut(Id<'_>) -> Result<()>,
+    mut add: impl FnMut(Id<'_>) -> Result<()>,
 ) -> Result<Loaded> {
     match format {
         IdFormat::Number | IdFormat::MappedNumber => read_numbers(input, format, header, add),
-        IdFormat::Mapped | IdFormat::MappedText => read_texts(input, format, header, add),
+        IdFormat::Mapped | IdFormat::MappedText => {
+            read_texts(input, format, header, |id, _| add(id))
+        }
     }
+}
+
+/// The same for ids of any text, where a line may have only one.
+pub fn read_lines(input: &mut dyn Read, mut add: impl FnMut(Id<'_>)) -> Result<Loaded> {
+    let mut last_line = 0;
+    read_texts(input, IdFormat::MappedText, None, |id, line| {
+        if std::mem::replace(&mut last_line, line) == line {
+            return Err(error_at(
+                line,
+                "it has several values; keep only the column of ids, one on each line, and put an id that has a comma in double quotes",
+            ));
+        }
+        add(id);
+        Ok(())
+    })
 }
 
 /// With no word on a `header`, text above the first number is one.
@@ -83,11 +100,12 @@ fn is_heading(value: &Value<'_>, is_valid: bool, lines: &Lines, header: Option<b
 }
 
 /// Any text can be an id, so with no word on a `header`, only a usual column name starts one.
+/// `add` is told each id's line.
 fn read_texts(
     input: &mut dyn Read,
     format: IdFormat,
     header: Option<bool>,
-    mut add: impl FnMut(Id<'_>) -> Result<()>,
+    mut add: impl FnMut(Id<'_>, u64) -> Result<()>,
 ) -> Result<Loaded> {
     let (mut lines, mut doubtful, mut first_doubtful) = (Lines::default(), 0, Vec::new());
     for_each_value(input, [b','], |value| {
@@ -107,7 +125,7 @@ fn read_texts(
                 first_doubtful.push(error_at(value.line, doubt()).to_string());
             }
         }
-        lines.note(&value).and_then(|()| add(id))
+        lines.note(&value).and_then(|()| add(id, value.line))
     })?;
     if lines.count == 0 && lines.heading_width > 1 && header.is_none() {
         return Err(Error::of(

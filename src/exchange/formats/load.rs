@@ -181,15 +181,15 @@ impl IdSet {
     }
 }
 
-/// The ids of a list, read as [`Db::load`] reads [`Format::Ids`] of any text.
+/// The ids of a list, read as [`Db::load`] reads [`Format::Ids`] of any text, for
+/// [`Db::forget`]. A line with several values is an error, since the others may not be users.
 pub fn read_ids(mut input: impl Read) -> Result<(Vec<String>, Loaded)> {
     let mut ids = Vec::new();
-    let loaded = id_list::read(&mut input, IdFormat::MappedText, None, |id| {
+    let loaded = id_list::read_lines(&mut input, |id| {
         ids.push(match id {
             Id::Plain(id) => id.to_string(),
             Id::Mapped(id) => id.into_owned(),
         });
-        Ok(())
     })?;
     Ok((ids, loaded))
 }

@@ -56,6 +56,10 @@ fn no_copy_shows_a_forgotten_id_and_after_the_steps_none_holds_it() {
         db.put(format!("{place}:short"), short).unwrap();
     }
     db.set_bits("sign:1", [8000]).unwrap();
+    // A value that is hers alone is as telling as her id.
+    let (own_value, shared_value) = (format!("to {ADA}"), String::from("everyone"));
+    let values = all.iter().map(|id| (id, if id == ADA { &own_value } else { &shared_value }));
+    db.set_mapped_property("greeting", values.map(|(id, text)| (id, text.as_str()))).unwrap();
     world.archive("[cgr]*");
     db.put("replaced:long", b"1").unwrap();
     let former = world.archive("replaced:*").set_aside.unwrap();
