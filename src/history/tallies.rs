@@ -52,7 +52,8 @@ impl OtherTypes {
 pub struct Merged {
     /// How many keys were made, overwritten or given more bits.
     pub changed: u64,
-    /// The mapped keys, Bloom filters and HyperLogLogs that were left as they are, since Redis's bits mean nothing in them.
+    /// The mapped keys, Bloom filters, HyperLogLogs and counters that were left as they are, since
+    /// Redis's bits mean nothing in them.
     pub refused: Listed,
     /// The keys that lost bits by being overwritten.
     pub replaced: Listed,

@@ -190,6 +190,13 @@ impl Client {
         }
     }
 
+    /// False too if the server does not say.
+    pub fn is_bitstrata(&mut self) -> Result<bool> {
+        self.queue(&[b"INFO", b"server"]);
+        let Answer::Bytes(info) = self.answer()? else { return Ok(false) };
+        Ok(String::from_utf8_lossy(&info).contains("server_name:bitstrata"))
+    }
+
     pub fn scan(&mut self, cursor: &[u8], glob: &[u8]) -> Result<Page> {
         self.queue(&[b"SCAN", cursor, b"MATCH", glob, b"COUNT", b"512"]);
         let page = self.answer()?;

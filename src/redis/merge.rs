@@ -7,6 +7,8 @@ use crate::{Db, Result, Transaction};
 
 /// A value with more bits is merged by itself, outside the writers' lock.
 const FEW_BITS: u64 = 1 << 12;
+/// No counter is longer.
+const MAX_NUMBER_BYTES: u64 = 40;
 
 pub struct Incoming {
     pub key: Vec<u8>,
@@ -28,10 +30,7 @@ pub fn merge(
             has_news.push(Some(true));
             continue;
         };
-        if !replaces
-            && (is_sketch(&old)? || is_sketch(new)?)
-            && old.first_difference(new)?.is_some()
-        {
+        if !replaces && would_be_ruined(&old, new)? {
             done.refused.add(key);
             has_news.push(None);
             continue;
@@ -95,7 +94,24 @@ fn is_foreign(meta: &Meta) -> bool {
     [Attribute::Mapped, Attribute::Bloom].into_iter().any(|it| meta.attributes.get(it).is_some())
 }
 
-/// Whether it is a HyperLogLog, which adding bits would ruin.
+/// Whether these are HyperLogLogs or counters, of which the bits of both would make nonsense.
+fn would_be_ruined(old: &Bitmap, new: &Bitmap) -> Result<bool> {
+    if is_sketch(old)? || is_sketch(new)? {
+        return Ok(old.first_difference(new)?.is_some());
+    }
+    // A short bitmap can look like a number, but one that has only gained bits comes to no harm.
+    Ok(is_number(new)? && is_number(old)? && !covers(new, old)?)
+}
+
+fn is_number(value: &Bitmap) -> Result<bool> {
+    if !(1..=MAX_NUMBER_BYTES).contains(&value.len_bytes()) {
+        return Ok(false);
+    }
+    let bytes = value.to_bytes()?;
+    Ok(bytes.last().is_some_and(u8::is_ascii_digit)
+        && bytes.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')))
+}
+
 fn is_sketch(value: &Bitmap) -> Result<bool> {
     Ok(value.len_bytes() >= 16 && value.read_bytes(..4)? == b"HYLL")
 }

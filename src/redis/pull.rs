@@ -21,6 +21,7 @@ const PIECE_BYTES: u64 = 256 << 10;
 const PIECES_AHEAD: u64 = 16;
 /// A key that changes so often between its read and its deletion stays in Redis.
 const TRIES: usize = 3;
+const NOT_REDIS: &str = "that server is a bitstrata, whose mapped ids and Bloom filters would arrive as meaningless bits; copy its database with a snapshot and a restore, or with a replay";
 
 /// Which keys [`pull`] copies, and what becomes of them.
 #[derive(Clone, Debug)]
@@ -91,8 +92,8 @@ pub fn pull(db: &Db, from: &Remote, options: &PullOptions) -> Result<Pulled> {
         (days.transpose()?, Vec::from_iter(options.patterns.iter().map(|it| Glob::new(it))));
     let mut done = Pulled::default();
     for client in &mut Nodes::connect(from)?.clients {
-        if options.delete {
-            check_is_another(db, client)?;
+        if client.is_bitstrata()? {
+            return Err(Error::of(ErrorKind::Unsupported, NOT_REDIS));
         }
         // A time to live would give a deadline that is late by the reply's journey.
         let has_deadlines = options.deadlines == Some(Deadlines::Keep) && {
@@ -116,17 +117,6 @@ pub fn pull(db: &Db, from: &Remote, options: &PullOptions) -> Result<Pulled> {
         }
     }
     db.sync().map(|()| done)
-}
-
-/// Deleting from the database's own server would delete the only copy.
-fn check_is_another(db: &Db, client: &mut Client) -> Result<()> {
-    client.queue(&[b"INFO", b"server"]);
-    if matches!(client.answer()?, Answer::Bytes(info) if String::from_utf8_lossy(&info).contains(&db.id_text()))
-    {
-        let reason = "that server serves this very database, or a copy of its directory, so no key is deleted from it";
-        return Err(Error::of(ErrorKind::Conflict, reason));
-    }
-    Ok(())
 }
 
 struct Run<'a> {
@@ -164,20 +154,32 @@ impl Run<'_> {
                 value: value.finish(head.len_bytes)?,
                 deadline_ms: head.deadline_ms,
             });
-            copies.push((key, head.bytes));
+            copies.push((key, head));
         }
         let are_here = merge(self.db, batch, self.options.replace, &mut self.done.merged)?;
         if self.options.delete && !copies.is_empty() {
             self.db.sync()?;
             for ((key, copy), _) in copies.into_iter().zip(are_here).filter(|it| it.1) {
                 self.watch(&key)?;
-                self.client.queue(&[b"GETRANGE", &key, b"0", &decimal(copy.len() as u64)]);
-                if self.client.answer()? != Answer::Bytes(copy) || !self.delete(&key)? {
+                if !self.is_as_read(&key, copy)? || !self.delete(&key)? {
                     one_by_one.push(key);
                 }
             }
         }
         one_by_one.iter().try_for_each(|key| self.take_one(key))
+    }
+
+    /// Whether a short value is known to have the bytes and the deadline that it had.
+    fn is_as_read(&mut self, key: &[u8], read: Head) -> Result<bool> {
+        self.client.queue(&[b"GETRANGE", key, b"0", &decimal(read.len_bytes)]);
+        if self.has_deadlines {
+            self.client.queue(&[b"PEXPIRETIME", key]);
+        }
+        let has_bytes = self.client.answer()? == Answer::Bytes(read.bytes);
+        // Times to live cannot be compared.
+        let deadline_ms =
+            if self.has_deadlines { u64::try_from(self.client.integer()?).ok() } else { None };
+        Ok(has_bytes && deadline_ms == read.deadline_ms)
     }
 
     fn take_one(&mut self, key: &[u8]) -> Result<()> {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use bitstrata::redis::Reply;
-use bitstrata::{Db, Series};
+use bitstrata::redis::{PullOptions, Remote, Reply, pull};
+use bitstrata::{Db, Deadlines, Series};
 
 use crate::redis_server::{Connection, RedisServer};
 use crate::sandbox::{Sandbox, expect};
@@ -208,20 +208,60 @@ fn what_is_not_taken_or_is_overwritten_is_named_and_stays_in_redis() {
 
 #[test]
 #[cfg(feature = "server")]
-fn a_database_is_not_emptied_into_itself_and_a_hyperloglog_is_not_merged() {
+fn nothing_is_pulled_from_a_bitstrata() {
     use crate::serve::wire::Process;
 
     let sandbox = Sandbox::new();
     let server = Process::start(&mut sandbox.command("serve db"));
-    server.connect().call("SET h HYLL-sixteen-bytes-a");
-    let pull = |db: &str| format!("pull {db} redis://{} --match * --delete", server.address);
-    sandbox.fails(&pull("db"), 1, "this very database");
-    sandbox.ok("exec other SET h HYLL-sixteen-bytes-b");
-    assert!(
-        expect(sandbox.command(&pull("other")).output().unwrap(), 1).1.contains("HyperLogLogs")
-    );
-    assert_eq!(server.connect().call("EXISTS h"), ":1");
-    assert!(sandbox.ok("exec other GET h").contains("bytes-b"));
+    server.connect().call("BS.ADD people ann");
+    for (db, flag) in [("db", " --delete"), ("other", " --delete"), ("other", "")] {
+        let pull = format!("pull {db} redis://{} --match *{flag}", server.address);
+        sandbox.fails(&pull, 1, "is a bitstrata");
+    }
+    assert_eq!(server.connect().call("EXISTS people"), ":1");
+}
+
+#[test]
+#[ignore = "needs BITSTRATA_TEST_REDIS"]
+fn a_hyperloglog_or_a_counter_is_not_merged() {
+    let (server, sandbox) = (RedisServer::start(), Sandbox::new());
+    let mut redis = server.connect();
+    call(&mut redis, "SET h HYLL-sixteen-bytes-a");
+    call(&mut redis, "MSET hits 8 grown 7");
+    sandbox.ok("exec db MSET h HYLL-sixteen-bytes-b hits 4 grown 3");
+    let pull = format!("pull db {} --match * --delete", server.url());
+    assert!(expect(sandbox.command(&pull).output().unwrap(), 1).1.contains("HyperLogLogs"));
+    assert_eq!(call(&mut redis, "EXISTS h hits grown"), Reply::Integer(2));
+    assert_eq!(sandbox.ok("exec db --csv MGET hits grown"), "\"4\",\"7\"\n");
+    assert!(sandbox.ok("exec db GET h").contains("bytes-b"));
+}
+
+#[test]
+#[ignore = "needs BITSTRATA_TEST_REDIS"]
+fn a_deadline_that_is_lifted_between_the_read_and_the_deletion_is_lifted_here() {
+    let (server, sandbox) = (RedisServer::start(), Sandbox::new());
+    let (mut redis, db) = (server.connect(), Db::open(sandbox.path("db")).unwrap());
+    call(&mut redis, "SET k x EX 1000");
+    let remote = Remote::new(&server.url()).unwrap();
+    let options = PullOptions::matching(["k"]).deadlines(Deadlines::Keep).delete(true);
+    let pulled = thread::scope(|scope| {
+        // The pull reads the key, and then waits for this transaction.
+        let pulling = db.transaction(|_| {
+            let pulling = scope.spawn(|| pull(&db, &remote, &options));
+            let is_read = |stats: Reply| {
+                matches!(stats, Reply::Bulk(text) if String::from_utf8_lossy(&text).contains("pexpiretime:calls=2,"))
+            };
+            while !is_read(call(&mut redis, "INFO commandstats")) {
+                assert!(!pulling.is_finished());
+                thread::sleep(Duration::from_millis(1));
+            }
+            assert_eq!(call(&mut redis, "PERSIST k"), Reply::Integer(1));
+            Ok::<_, bitstrata::Error>(pulling)
+        });
+        pulling.unwrap().join().unwrap().unwrap()
+    });
+    assert_eq!(pulled.deleted, 1);
+    assert_eq!(db.get("k").unwrap().unwrap().deadline(), None);
 }
 
 #[test]
