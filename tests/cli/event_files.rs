@@ -248,6 +248,16 @@ fn a_time_with_two_readings_or_none_is_refused_with_the_way_to_say_it() {
 }
 
 #[test]
+fn a_zones_name_in_a_date_format_gets_a_warning_unless_the_zone_is_given() {
+    for (flags, is_warned) in [("", true), (" --source-tz America/New_York", false)] {
+        let sandbox = Sandbox::with_input("id,time\n1,2025-01-31 23:30 EST\n");
+        let mut import = sandbox.command(&format!("{IMPORT}{flags}"));
+        let output = import.args(["--date-format", "%Y-%m-%d %H:%M EST"]).output().unwrap();
+        assert_eq!(crate::sandbox::expect(output, 0).1.contains("mere letters"), is_warned);
+    }
+}
+
+#[test]
 fn days_follow_daylight_saving_in_every_spelling() {
     const ZONE: &str = "America/Sao_Paulo";
     let (mut file, mut expected) = ("id,time\n".to_owned(), contents(&[]));

@@ -127,6 +127,17 @@ fn a_last_day_with_times_of_day_is_partial() {
 }
 
 #[test]
+fn a_last_day_is_whole_if_the_file_goes_on_to_the_next() {
+    for (later, whole) in [("2025-01-03", "02,1\n"), ("2052-01-02", "01,1\n")] {
+        let sandbox = Sandbox::with_input(format!(
+            "id,time\n1,2025-01-01T09:00Z\n1,2025-01-02T09:00Z\n1,{later}T09:00Z\n"
+        ));
+        sandbox.ok(&format!("{IMPORT} --to 2025-01-02"));
+        assert!(sandbox.ok("actives db a --complete --csv").ends_with(whole), "{later}");
+    }
+}
+
+#[test]
 fn a_plausible_wrong_number_gets_a_warning_that_says_what_was_meant() {
     let sandbox = shop();
     sandbox.ok("exec db SETBIT beta 1 1");
@@ -207,6 +218,8 @@ fn commands_set_properties_and_give_every_report() {
     ] {
         assert_eq!(words(command), expected, "{command}");
     }
+    let refused = sandbox.command("exec db BS.ACTIVES signup WEEKSTART sunday").output().unwrap();
+    assert!(expect(refused, 1).0.contains("WEEKSTART needs BY week"));
     assert!(words("BS.PROPERTIES").contains("name plan kind text ids 1 values 1"));
     assert!(words("BS.SERIES").starts_with("name buy first 2025-02-20"));
 }

@@ -163,8 +163,20 @@ fn store(
         tell(&format!(
             "warning: times with no offset were taken as local to {zone}; if they are in UTC, delete the days that this wrote, and import all of their files again with --source-tz UTC"
         ));
+    } else if let Some(name) = args.date_format.as_deref().and_then(zone_letters)
+        && summary.has_local_times
+    {
+        tell(&format!(
+            "warning: {name} in --date-format is matched as mere letters, so the times were taken as UTC; if it is their zone, delete the days that this wrote, and import all of their files again with --source-tz"
+        ));
     }
     Ok(Exit::SUCCESS)
+}
+
+/// The last word of a date format, if it looks like the name of a zone, such as `EST`.
+fn zone_letters(format: &str) -> Option<&str> {
+    let word = format.rsplit(' ').next()?;
+    (word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase())).then_some(word)
 }
 
 /// For someone who has named none.

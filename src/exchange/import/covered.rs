@@ -51,19 +51,14 @@ impl Covered {
         else {
             return Ok(());
         };
+        let goes_on = noted.day_after.is_some_and(|after| after.yesterday().ok() == Some(*last));
+        let is_partial = noted.has_times_of_day && !goes_on;
         for batch in Vec::from_iter(&self.series).chunks(TRANSACTION_SERIES) {
             db.transaction(|tx| {
                 batch.iter().try_for_each(|(row, seen)| {
                     let (name, furthest, witness) =
                         (seen.name.clone(), furthest.clone(), seen.last.1.clone());
-                    Coverage {
-                        name,
-                        last: *last,
-                        is_partial: noted.has_times_of_day,
-                        furthest,
-                        witness,
-                    }
-                    .add(tx, row)
+                    Coverage { name, last: *last, is_partial, furthest, witness }.add(tx, row)
                 })
             })?;
         }

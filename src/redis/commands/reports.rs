@@ -62,6 +62,9 @@ fn interval(words: &Words<'_>) -> Outcome<Interval> {
 
 fn week_start(words: &Words<'_>) -> Outcome<Option<Weekday>> {
     let names = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+    if words.has("weekstart") && interval(words)? != Interval::Week {
+        return Err(refusal("WEEKSTART needs BY week"));
+    }
     words.choice(
         "weekstart",
         &Vec::from_iter(names.into_iter().zip(Weekday::Monday.cycle_forward())),
