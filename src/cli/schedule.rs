@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 use crate::cli::commands::archive::warn_of_former_catalogue;
 use crate::cli::commands::prune::warn_of_unrelated;
 use crate::cli::output::tell;
+use crate::cli::rounds::TAKE_OVER_ONCE;
 use crate::cli::signals::Signals;
 use crate::cli::source::described;
 use crate::cli::text::counted;
+use crate::cli::usage_error;
 use crate::cli::values::{Deadlines, parse_duration, parse_interval};
 use crate::{Db, Pruned, Selection, Series, Server, Store};
 
@@ -50,7 +52,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn store(&self) -> crate::Result<Option<Store>> {
+    pub fn store(&self) -> anyhow::Result<Option<Store>> {
+        if self.take_over && self.ship.is_some() {
+            return Err(usage_error(TAKE_OVER_ONCE));
+        }
         let store = self.store.as_deref().or(self.follow.as_deref()).map(Store::new).transpose()?;
         Ok(store.map(|store| store.take_over(self.take_over).prune_unrelated(self.prune_unrelated)))
     }

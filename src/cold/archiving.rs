@@ -187,7 +187,7 @@ impl Store {
                             "the key {key:?} is archived in {theirs} and not in {here}; use that store, copy it whole, or recall its keys first"
                         ),
                         None => format!(
-                            "the key {key:?} is archived, but its objects are missing from {here}; put them back, or delete the key"
+                            "the key {key:?} is archived, but its objects are missing from {here}; is its disk mounted? If they are lost for good, delete the key"
                         ),
                     },
                 ));

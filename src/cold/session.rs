@@ -12,7 +12,7 @@ use super::shipped::seal;
 use super::upload::{Uploads, uploading};
 use crate::disk::{DatabaseId, HEADER_BYTES, Header};
 use crate::objects::{LOCK, Lease};
-use crate::{Db, Error, ErrorKind, Result};
+use crate::{Db, Error, ErrorKind, Result, View};
 
 const MAGIC: [u8; 8] = *b"bstrataO";
 /// The lock is checked again after this many removals.
@@ -151,12 +151,29 @@ fn lock(remote: &Remote) -> Result<Box<dyn Lease>> {
     lease.ok_or_else(|| Error::StoreBusy { location: remote.location.clone() })
 }
 
+/// For a store that is missing. One that keys are archived in must not be made anew, and empty.
+fn check_not_awaited(remote: &Remote, view: &View) -> Result<()> {
+    if view.archive_store()?.is_some_and(|location| location == remote.location) {
+        for found in view.keys([]) {
+            if found?.archived {
+                return Err(remote.not_a_store(
+                    "it is missing, though keys are archived in it; is its disk mounted?",
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Whether the store has yet to be marked as `db`'s. An error if it may not be.
 fn needs_marker(remote: &Remote, store: &Store, db: &Db) -> Result<bool> {
     let Some(marker) = remote.get(MARKER)? else {
         let names = remote.call("list", "", |objects| objects.list(""))?;
         let is_ours = |name: &str| name == LOCK || name == "lost+found" || name.starts_with('.');
         let has_lost_marker = store.take_over && names.iter().any(|name| name == ROOTS);
+        if !has_lost_marker {
+            check_not_awaited(remote, &db.view())?;
+        }
         return match has_lost_marker || names.iter().all(|name| is_ours(name)) {
             true => Ok(true),
             false => Err(remote.not_a_store("it holds other files, and no STORE file")),

@@ -198,6 +198,44 @@ fn diff_sees_what_gives_the_same_bits_another_meaning() {
 }
 
 #[test]
+fn a_store_that_keys_are_archived_in_is_not_made_anew() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("exec db SETBIT k 7 1");
+    sandbox.ok("archive db store --match k");
+    std::fs::rename(sandbox.path("store"), sandbox.path("unmounted")).unwrap();
+    for command in ["snapshot db store", "archive db store --match k", "ship db store"] {
+        sandbox.fails(command, 1, "is its disk mounted?");
+        assert!(!sandbox.path("store").exists(), "{command}");
+    }
+}
+
+#[test]
+fn a_record_number_that_two_histories_have_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let count = |db: &str, step: u32| {
+        for _ in 0..4 {
+            sandbox.ok(&format!("exec {db} INCRBY n {step}"));
+        }
+        sandbox.ok(&format!("ship {db} store"));
+    };
+    sandbox.ok("exec db SET n 0");
+    sandbox.ok("snapshot db store --name first");
+    sandbox.ok("ship db store");
+    count("db", 1);
+    assert!(!told(&sandbox, "restore store fork --until-seq 2").contains("several histories"));
+    sandbox.fails("ship fork store --take-over --follow", 2, "cannot have --take-over");
+    #[cfg(feature = "server")]
+    sandbox.fails("serve fork --store store --ship 1s --take-over", 2, "cannot have --take-over");
+    sandbox.ok("snapshot fork store --take-over");
+    sandbox.ok("ship fork store");
+    count("fork", 100);
+    assert!(told(&sandbox, "restore store new --until-seq 4").contains("several histories"));
+    sandbox.ok("restore store old --until-seq 4 --snapshot first");
+    assert_eq!(sandbox.ok("exec new --csv GET n"), "\"201\"\n");
+    assert_eq!(sandbox.ok("exec old --csv GET n"), "\"3\"\n");
+}
+
+#[test]
 fn archiving_a_replaced_day_says_where_its_users_are() {
     let sandbox = with_a_replaced_day();
     let told = told(&sandbox, "archive db store --match a:*");

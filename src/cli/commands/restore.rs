@@ -35,6 +35,15 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let (store, db) = (Store::new(&args.store)?, database(&args.db)?);
     let (name, deadlines) = (args.snapshot.as_deref(), args.deadlines.into());
     let until = args.until_time.map(Until::Time).or(args.until_seq.map(Until::Sequence));
+    if let Some(record) = args.until_seq.filter(|_| name.is_none()) {
+        // The restore itself reports a store that cannot be read.
+        let spans = store.shipped().unwrap_or_default();
+        if spans.iter().filter(|span| span.first < record && record <= span.last).count() > 1 {
+            tell(&format!(
+                "warning: the store was taken over, and several histories have a record {record}; this is the newest, and --snapshot chooses another"
+            ));
+        }
+    }
     let restored = progress::following(&store, |store| match until {
         Some(until) => store.restore_until(name, db, deadlines, until),
         None => store.restore(name, db, deadlines),

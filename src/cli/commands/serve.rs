@@ -160,10 +160,10 @@ fn keep_copies(
         return None;
     };
     let mut shipper = store.shipper(db);
-    // It goes first, to take the store over and the first snapshot. A failure comes again below.
+    // It goes first, to take the first snapshot. A failure comes again below.
     shipper.ship().iter().for_each(tell_of_snapshot);
     thread::scope(|scope| {
-        scope.spawn(|| schedule.run(db, &store.clone().take_over(false), server, signals));
+        scope.spawn(|| schedule.run(db, store, server, signals));
         keep_shipping(&mut shipper, period, signals).ok()
     })?;
     Some(shipper)

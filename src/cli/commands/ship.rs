@@ -7,10 +7,11 @@ use super::snapshot::Destination;
 use crate::cli::Exit;
 use crate::cli::events::Logging;
 use crate::cli::output::say;
-use crate::cli::rounds::{keep_shipping, tell_of_snapshot};
+use crate::cli::rounds::{TAKE_OVER_ONCE, keep_shipping, tell_of_snapshot};
 use crate::cli::signals::{Signals, notify};
 use crate::cli::source::open_reader;
 use crate::cli::text::counted;
+use crate::cli::usage_error;
 use crate::cli::values::parse_interval;
 
 #[derive(clap::Args)]
@@ -30,6 +31,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
+    if args.follow && args.destination.take_over {
+        return Err(usage_error(TAKE_OVER_ONCE));
+    }
     let db = open_reader(&args.db)?;
     let mut shipper = args.destination.store()?.shipper(&db);
     if args.follow {

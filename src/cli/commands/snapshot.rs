@@ -27,7 +27,7 @@ pub struct Destination {
     store: String,
     /// Make the store this database's, though it is another's
     #[arg(long)]
-    take_over: bool,
+    pub take_over: bool,
 }
 
 impl Destination {

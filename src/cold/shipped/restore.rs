@@ -132,7 +132,7 @@ impl Store {
         Err(Error::of(
             ErrorKind::NotFound,
             format!(
-                "the logs in {} break off after record {reached}; restore up to that record (`Until::Sequence`), or a later snapshot",
+                "the logs in {} break off after record {reached}; restore up to that record (`Until::Sequence`), or name another snapshot to start from",
                 self.location()
             ),
         ))

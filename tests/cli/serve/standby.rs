@@ -3,12 +3,18 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use super::wire::{Process, eventually, http_get, metric};
+use super::wire::{Client, Process, eventually, http_get, metric};
 use crate::sandbox::{Sandbox, expect};
 
 fn wait_until_shipped(server: &Process) {
     let mut client = server.connect();
+    wait_until_shipping(&mut client);
     eventually(|| client.info("shipping_sequence") == client.info("sequence"));
+}
+
+/// A server listens a moment before it starts its shipper.
+fn wait_until_shipping(client: &mut Client) {
+    eventually(|| client.call("INFO").contains("shipping_sequence"));
 }
 
 /// Kills a server under load and removes its directory. Returns how old the oldest lost write was.
@@ -17,6 +23,7 @@ pub fn lose_the_machine(sandbox: &Sandbox, store: &str) -> Duration {
         Process::start(&mut sandbox.command(&format!("serve db --store {store} --ship 1s")));
     let (mut client, mut times) = (server.connect(), Vec::new());
     let mut shipped_once = 0;
+    wait_until_shipping(&mut client);
     while shipped_once == 0 || client.info("shipping_sequence") == shipped_once {
         let bit = times.len();
         assert!(
