@@ -38,6 +38,7 @@ impl Db {
     }
 
     /// What a server calls it, so that a client can tell that it has the same one open.
+    #[cfg(feature = "server")]
     pub(crate) fn id_text(&self) -> String {
         self.core().dir.id().iter().map(|byte| format!("{byte:02x}")).collect()
     }

@@ -96,6 +96,10 @@ pub trait Simd: Copy {
     }
 }
 
+pub const fn has_fast_ones<S: Simd>(_: S) -> bool {
+    S::FAST_ONES
+}
+
 /// Defines methods of [`Simd`] whose bodies are intrinsics that read and write no memory.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! intrinsics {

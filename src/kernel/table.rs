@@ -10,6 +10,7 @@ use super::{Op, TILE};
 #[derive(Debug)]
 pub struct Kernels {
     pub(super) name: &'static str,
+    pub(super) has_fast_ones: bool,
     pub(super) count: fn(&[u8]) -> u64,
     pub(super) count_runs: fn(&[u8]) -> usize,
     pub(super) count_combined: fn(Op, &[&[u8]]) -> u64,
@@ -57,6 +58,7 @@ macro_rules! kernels {
     (@table $name:literal, $simd:ident, $features:tt, $($file:ident::$loop:ident $args:tt -> $result:ty;)+) => {{
         static TABLE: Kernels = Kernels {
             name: $name,
+            has_fast_ones: super::simd::has_fast_ones($simd),
             $($loop: kernels!(@entry $simd, $features, $file::$loop $args -> $result),)+
         };
         &TABLE
@@ -76,6 +78,11 @@ impl Kernels {
     /// The name that `BITSTRATA_KERNEL` takes.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// Whether [`count_tiles`](Self::count_tiles) is quicker than [`count_pairs`](Self::count_pairs).
+    pub fn gains_by_tiles(&self) -> bool {
+        self.has_fast_ones
     }
 
     /// The number of set bits.

@@ -4,13 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::{array, mem};
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Cohorts, Grid, Present};
 use crate::Result;
 use crate::eval::daily::union;
 use crate::eval::operand::{Dense, Scratch};
 use crate::kernel::{self, Op, TILE};
+
+const MAX_WAITING: usize = if cfg!(test) { 8 } else { 480 };
 
 /// The union of one period's days.
 struct Period<'a> {
@@ -33,19 +35,34 @@ impl<'a> Period<'a> {
 /// Adds the chunks that `days` have reached to the table.
 pub fn count(days: &[Present<'_>], cohorts: Cohorts, table: &mut Grid<'_>) -> Result<()> {
     let mut periods = days.chunk_by(|a, b| a.time == b.time).map(Period::read);
-    let mut read = || periods.by_ref().take(TILE).collect::<Result<Vec<_>>>();
     let seen = (cohorts == Cohorts::New).then(Scratch::zeroed);
-    let (mut counter, mut next) =
-        (Counter { table, followed: VecDeque::new(), seen, passed: Vec::new() }, read()?);
-    while !next.is_empty() {
-        let group = mem::replace(&mut next, read()?);
-        let upcoming = bits_of(&next);
-        let counted = counter.count_together(&group);
-        for (period, upcoming) in group.into_iter().zip(upcoming) {
-            counter.count_alone(&period, &counted, upcoming);
+    let followed = VecDeque::with_capacity(days.len().min(table.shape.later + TILE));
+    let (cells, counts) = (Vec::with_capacity(MAX_WAITING), Vec::with_capacity(MAX_WAITING));
+    let mut counter = Counter { table, followed, seen, passed: Vec::new(), cells, counts };
+    // Tests go both ways on any CPU.
+    let is_tiled =
+        if cfg!(test) { days.len().is_multiple_of(2) } else { kernel::active().gains_by_tiles() };
+    if is_tiled {
+        let mut read = || periods.by_ref().take(TILE).collect::<Result<Vec<_>>>();
+        let mut next = read()?;
+        while !next.is_empty() {
+            let group = mem::replace(&mut next, read()?);
+            let upcoming = bits_of(&next);
+            let counted = counter.count_together(&group);
+            for (period, upcoming) in group.into_iter().zip(upcoming) {
+                counter.count_alone(&period, &counted, upcoming);
+                counter.follow(period);
+            }
+        }
+    } else {
+        let mut next = periods.next().transpose()?;
+        while let Some(period) = next {
+            next = periods.next().transpose()?;
+            counter.count_alone(&period, &(0..0), next.as_ref().map_or(&[], |next| &next.bits));
             counter.follow(period);
         }
     }
+    counter.add_waiting();
     Ok(())
 }
 
@@ -59,6 +76,10 @@ struct Counter<'a, 't, 'g> {
     followed: VecDeque<Period<'a>>,
     /// Stored chunks whose successors have not been asked for yet.
     passed: Vec<&'a [u8]>,
+    /// Cohorts and periods, and what each pair shares. They wait to be added to the table together,
+    /// since counting pushes the table out of the cache.
+    cells: Vec<(usize, usize)>,
+    counts: Vec<u64>,
     /// Everyone so far, if cohorts are of the new.
     seen: Option<Box<Scratch>>,
 }
@@ -97,12 +118,23 @@ impl<'a> Counter<'a, '_, '_> {
         while self.followed.pop_front_if(|cohort| cohort.number + later < period.number).is_some() {
         }
         let Range { start, end } = self.places(counted);
-        let cohorts = || self.followed.range(..start).chain(self.followed.range(end..));
-        let others: SmallVec<[&[u8]; 8]> = cohorts().map(|cohort| &*cohort.bits).collect();
-        let mut counts: SmallVec<[_; 8]> = smallvec![0; others.len()];
-        kernel::active().count_pairs(&period.bits, &others, upcoming, &mut counts);
-        for (cohort, &count) in cohorts().zip(&counts) {
-            self.table.add(cohort.number, period.number, count);
+        let mut others = SmallVec::<[&[u8]; 32]>::new();
+        for cohort in self.followed.range(..start).chain(self.followed.range(end..)) {
+            others.push(&cohort.bits);
+            self.cells.push((cohort.number, period.number));
+        }
+        let earlier = self.counts.len();
+        self.counts.resize(self.cells.len(), 0);
+        kernel::active().count_pairs(&period.bits, &others, upcoming, &mut self.counts[earlier..]);
+        drop(others);
+        if self.cells.len() > MAX_WAITING {
+            self.add_waiting();
+        }
+    }
+
+    fn add_waiting(&mut self) {
+        for ((cohort, period), count) in self.cells.drain(..).zip(self.counts.drain(..)) {
+            self.table.add(cohort, period, count);
         }
     }
 
