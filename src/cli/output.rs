@@ -62,12 +62,15 @@ impl Format {
     }
 }
 
-/// Prints a line of the result.
+/// Prints a line of the result. If its reader has left, the command still reaches its own verdict.
 pub fn say(line: &str) -> io::Result<()> {
     if caller::give_message(line) {
         return Ok(());
     }
-    writeln!(io::stdout(), "{}", printable(line.as_bytes()))
+    match writeln!(io::stdout(), "{}", printable(line.as_bytes())) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// Tells the user something on standard error, with flags in place of the library's options.

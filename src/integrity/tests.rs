@@ -51,6 +51,7 @@ fn directions_that_disagree_are_found_and_mended() -> Result<()> {
 }
 
 #[test]
+#[allow(clippy::disallowed_methods, reason = "the damage comes from outside")]
 fn one_repair_mends_the_dictionary_though_other_damage_hid_its_flaw() -> Result<()> {
     let dir = tempfile::tempdir().unwrap();
     let db = Db::open(dir.path())?;

@@ -6,6 +6,7 @@ use super::output::{Gap, reply_to};
 use super::session::{Session, Watch};
 use super::shared::Shared;
 use crate::redis::command::Cost;
+use crate::redis::is;
 use crate::redis::reply::Failure;
 use crate::{Error, Result, View};
 
@@ -55,19 +56,22 @@ impl Exec {
 
     /// Runs it with no lock if only its scripts might write, and none does. Returns whether it did.
     fn try_on_view(&self, session: &mut Session, shared: &Shared) -> Result<bool> {
-        let may_only_read = |call: &Call| call.script().is_some() || !call.writes();
+        // What SCRIPT does could not be taken back.
+        let may_only_read = |call: &Call| {
+            (call.script().is_some() || !call.writes()) && !is(call.request.args()[0], "script")
+        };
         if !self.watches.is_empty() || !self.calls.iter().all(may_only_read) {
             return Ok(false);
         }
-        let (view, mut replies) = (shared.db.view(), Vec::new());
-        for call in &self.calls {
-            match call.run(&mut Target::View(&view), session, shared) {
-                Err(Failure::Database(Error::ReadOnly)) => return Ok(false),
-                outcome => replies.push(outcome.or_else(Failure::into_reply)?),
+        let (mark, errors) = (session.output.len_bytes(), session.output.errors);
+        match self.run(&mut Target::View(&shared.db.view()), session, shared) {
+            Err(Error::ReadOnly) => {
+                session.output.rewind(mark);
+                session.output.errors = errors;
+                Ok(false)
             }
+            outcome => outcome.map(|()| true),
         }
-        session.output.put(crate::redis::Reply::Array(replies));
-        Ok(true)
     }
 
     /// As in Redis, a command that is refused leaves the others to run. If the database fails,

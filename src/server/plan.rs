@@ -33,9 +33,13 @@ impl Planner {
             }
             Step::Reply(reply_to(failure))
         });
-        let is_setting =
-            matches!(&step, Step::Call(call) if matches!(call.action, Action::Setting(_)));
-        match std::mem::take(&mut session.skips_reply) && !is_setting {
+        let sets_replies = |step: &Step| match step {
+            Step::Call(call) if matches!(call.action, Action::Setting(_)) => {
+                call.request.args().get(1).is_some_and(|verb| crate::redis::is(verb, "reply"))
+            }
+            _ => false,
+        };
+        match std::mem::take(&mut session.skips_reply) && !sets_replies(&step) {
             true => Step::Muted(Box::new(step)),
             false => step,
         }

@@ -177,6 +177,22 @@ fn a_closed_pipe_ends_the_replies_quietly() {
 }
 
 #[test]
+fn a_closed_pipe_loses_no_write_and_hides_no_failure() {
+    let sandbox = Sandbox::new();
+    let unread = |args: &str, input: &str| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let input = std::fs::File::open(sandbox.path(input)).unwrap();
+        sandbox.command(args).stdin(input).stdout(writer).output().unwrap().status.code()
+    };
+    sandbox.write("many", String::from_iter((0..5000).map(|bit| format!("SETBIT k {bit} 1\n"))));
+    assert_eq!(unread("exec db", "many"), Some(0));
+    assert_eq!(sandbox.ok("query db k"), "5000\n");
+    sandbox.write("bad", "SETBIT k x 1\n");
+    assert_eq!(unread("replay db bad", "bad"), Some(1));
+}
+
+#[test]
 fn keys_takes_a_glob() {
     let sandbox = Sandbox::new();
     sandbox.ok("exec db MSET a1 0 a2 0 a3 0 b1 0");

@@ -218,8 +218,15 @@ fn commands_set_properties_and_give_every_report() {
     ] {
         assert_eq!(words(command), expected, "{command}");
     }
-    let refused = sandbox.command("exec db BS.ACTIVES signup WEEKSTART sunday").output().unwrap();
-    assert!(expect(refused, 1).0.contains("WEEKSTART needs BY week"));
+    for (command, cause) in [
+        ("BS.ACTIVES signup WEEKSTART sunday", "WEEKSTART needs BY week"),
+        ("BS.SETPROP plan TEXT MAPPED 1", "syntax error"),
+    ] {
+        let refused = sandbox.command(&format!("exec db {command}")).output().unwrap();
+        assert!(expect(refused, 1).0.contains(cause), "{command}");
+    }
+    let fed = sandbox.command("log db --format resp").output().unwrap();
+    assert!(String::from_utf8_lossy(&fed.stderr).contains("properties are not keys"));
     assert!(words("BS.PROPERTIES").contains("name plan kind text ids 1 values 1"));
     assert!(words("BS.SERIES").starts_with("name buy first 2025-02-20"));
 }

@@ -14,7 +14,7 @@ use arrow_array::{
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyFloat, PyList, PyMemoryView};
+use pyo3::types::{PyCapsule, PyList, PyMemoryView};
 
 use crate::fault::Fault;
 
@@ -100,8 +100,7 @@ fn spelled(item: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
     }
     let is_missing = match &*text {
         "None" => item.is_none(),
-        "nan" => item.is_instance_of::<PyFloat>(),
-        "<NA>" | "NaT" => !item.is_instance_of::<pyo3::types::PyString>(),
+        "nan" | "<NA>" | "NaT" => !item.is_instance_of::<pyo3::types::PyString>(),
         _ => false,
     };
     Ok((!is_missing).then_some(text))

@@ -79,6 +79,21 @@ def test_one_text_is_not_many_ids(db: bitstrata.Database) -> None:
         db.set_bits("k", "ann")
 
 
+def test_many_ids_are_not_one_text(db: bitstrata.Database) -> None:
+    db.set_bits("k", ["ann"])
+    with pytest.raises(TypeError, match="expected one value"):
+        db.forget(["ann"])
+
+
+def test_a_month_is_its_first_day_and_any_nan_is_missing(db: bitstrata.Database) -> None:
+    columns = {"uid": ["ann", np.float32("nan")], "at": np.array(["2025-02"] * 2, "M8[M]")}
+    with pytest.warns(bitstrata.DataWarning):
+        db.import_events(
+            columns, series="a", id="uid", time="at", map_ids=True, tz="-05:00", source_tz="UTC"
+        )
+    assert list(db.actives("a")) == [("2025-02-01", 1)]
+
+
 def events() -> pd.DataFrame:
     random = np.random.default_rng(1)
     seconds = 1_735_689_600 + random.integers(0, 9 * 86_400, 20_000)

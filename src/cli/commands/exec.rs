@@ -44,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     };
 
     let out = BufWriter::new(io::stdout().lock());
-    let mut runner = Runner { db: &db, out, csv: args.csv, failed: false };
+    let mut runner = Runner { db: &db, out, csv: args.csv, failed: false, must_finish: !read_only };
     let ran = if command.is_empty() { runner.run_input() } else { runner.run(&command) };
     let (ran, failed) = (ran.and(runner.flush()), runner.failed);
     drop(runner);
@@ -62,6 +62,8 @@ struct Runner<'a> {
     csv: bool,
     /// Whether any reply was an error.
     failed: bool,
+    /// Whether the commands may write, and so must all run though nobody reads their replies.
+    must_finish: bool,
 }
 
 impl Runner<'_> {
@@ -114,11 +116,20 @@ impl Runner<'_> {
     fn print(&mut self, reply: &Reply) -> anyhow::Result<()> {
         self.failed |= matches!(reply, Reply::Error(_));
         let out = &mut self.out;
-        if self.csv { reply.write_csv(out) } else { reply.write_text(out) }.context(CANNOT_WRITE)
+        let written = if self.csv { reply.write_csv(out) } else { reply.write_text(out) };
+        self.judge(written)
     }
 
     fn flush(&mut self) -> anyhow::Result<()> {
-        self.out.flush().context(CANNOT_WRITE)
+        let written = self.out.flush();
+        self.judge(written)
+    }
+
+    fn judge(&self, written: io::Result<()>) -> anyhow::Result<()> {
+        match written {
+            Err(error) if self.must_finish && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context(CANNOT_WRITE),
+        }
     }
 }
 

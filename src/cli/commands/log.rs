@@ -13,7 +13,8 @@ use crate::cli::piped::{LossReport, output_error};
 use crate::cli::records::{write_json, write_text};
 use crate::cli::source::open_reader;
 use crate::cli::values::parse_time;
-use crate::redis::Feed;
+use crate::properties::Property;
+use crate::redis::{Feed, Losses};
 use crate::{Error, Record};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -79,6 +80,8 @@ fn resp(args: &Args) -> anyhow::Result<Exit> {
     if let Some(glob) = &args.glob {
         feed = feed.matching(glob.as_encoded_bytes());
     }
+    let properties = Property::names(&open_reader(&args.db)?.view())?.next().is_some();
+    report.tell(Losses { properties, ..Losses::default() });
     // Unless the user names a start, part of a history must not pass for all of it.
     let from = args.from.or(args.from_time.is_none().then_some(1));
     let outcome = read(args, from, |event| {

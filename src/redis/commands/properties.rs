@@ -3,7 +3,7 @@
 use super::queries::{expression, text};
 use super::rows::{Rows, Words, count, shown};
 use crate::properties::Property;
-use crate::redis::args::{Args, is, keyword};
+use crate::redis::args::{Args, keyword};
 use crate::redis::reply::{Outcome, Reply, refusal, syntax_error};
 use crate::redis::room::Room;
 use crate::{Group, PropertyValue, Split, Transaction, View};
@@ -14,13 +14,11 @@ pub fn set(tx: &mut Transaction<'_>, args: Args<'_>) -> Outcome {
     let name = text(args[1], "property")?;
     let is_number =
         keyword(args[2], &[("text", false), ("number", true)]).ok_or_else(syntax_error)?;
-    let (told, pairs) = match args.len() % 2 {
-        0 if is(args[3], "mapped") || is(args[3], "numeric") => {
-            (Some(is(args[3], "mapped")), &args[4..])
-        }
-        0 => return Err(syntax_error()),
-        _ => (None, &args[3..]),
-    };
+    let told = keyword(args[3], &[("mapped", true), ("numeric", false)]);
+    let pairs = &args[3 + usize::from(told.is_some())..];
+    if !pairs.len().is_multiple_of(2) {
+        return Err(syntax_error());
+    }
     let mut values = Vec::new();
     for [id, value] in pairs.as_chunks().0 {
         let value = text(value, "value")?;

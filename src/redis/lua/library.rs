@@ -94,7 +94,9 @@ fn before_steps(args: &Arguments<'_>, watch: &Watch) -> mlua::Result<Value> {
     match args.number(0)? {
         _ if watch.is_hurried() => Err(watch.stop(Stop::Slow)),
         ..=MAX_NATIVE_STEPS => watch.check().map(|()| Value::Nil),
-        _ => Err(watch.out_of_memory()),
+        _ => Err(watch.stop(Stop::because(&format!(
+            "one call passed the limit of {MAX_NATIVE_STEPS} steps, which bounds its time and memory"
+        )))),
     }
 }
 

@@ -104,7 +104,9 @@ impl<'a, 'db> Applier<'a, 'db> {
                 }
                 self.tx.set_replay_clock(match (origin, step.time_ms) {
                     (Origin::Monitor, Some(time_ms)) => ReplayClock::At(time_ms),
-                    (Origin::Typed, _) => ReplayClock::At(self.now_ms),
+                    (Origin::Typed, _) if !self.options.lifts_deadlines => {
+                        ReplayClock::At(self.now_ms)
+                    }
                     _ => ReplayClock::ExpiryOff,
                 });
                 self.command(effect, &Command { args: &args, step, origin, is_in_transaction })?;
@@ -296,7 +298,7 @@ impl<'a, 'db> Applier<'a, 'db> {
 
     pub fn put(&mut self, key: &[u8], value: &[u8], deadline_ms: Option<i64>) -> Applied {
         self.tx.put(key, value)?;
-        if let Some(deadline_ms) = deadline_ms {
+        if let Some(deadline_ms) = deadline_ms.filter(|_| !self.options.lifts_deadlines) {
             self.tx.set_deadline_ms(key, deadline_ms.max(0) as u64)?;
         }
         self.set_note(key, Note::Known)
@@ -376,6 +378,8 @@ impl<'a, 'db> Applier<'a, 'db> {
 fn effect_in(args: Args<'_>) -> Effect {
     match args {
         [name, verb, ..] if is(name, "cluster") && is(verb, "flushslot") => Effect::FlushSlots,
+        // With no condition, it takes a key of any type.
+        [name, _] if is(name, "delex") => Effect::Delete,
         _ => effect_of(args[0]),
     }
 }

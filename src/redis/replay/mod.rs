@@ -166,7 +166,12 @@ impl Run<'_> {
                 self.resumption.advance(bookmark, sequence);
                 return Ok(());
             }
-            Err(Halt::Failed(error @ Error::Limit { .. })) => (error.kind(), error.to_string()),
+            // The fault is the command's, and not the database's.
+            Err(Halt::Failed(
+                error @ (Error::Limit { .. } | Error::InvalidInput(_) | Error::Syntax { .. }),
+            )) if reached.is_some() || matches!(error, Error::Limit { .. }) => {
+                (error.kind(), error.to_string())
+            }
             Err(Halt::Failed(error)) => return Err(error),
             Err(Halt::Stop(kind, why)) => (kind, why),
         };

@@ -1,5 +1,7 @@
 //! Scripts, which are run for as long as they touch only keys whose values we are sure of.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 use super::apply::{Applied, Applier, Command};
@@ -72,6 +74,7 @@ impl Applier<'_, '_> {
 
     fn run_script(&mut self, eval: &Eval<'_>) -> Result<Reply, Failure> {
         let (notes, options) = (self.notes, self.options);
+        let written = RefCell::new(HashSet::<Vec<u8>>::new());
         let admit = |row: &Row, args: Args<'_>, view: &View| {
             if row.keys == Keys(0, 0, 0) && !(options.wants_all() && notes.is_empty()) {
                 return Err(unsure("it reads or writes keys that it does not name"));
@@ -81,6 +84,9 @@ impl Applier<'_, '_> {
                     return Err(unsure("it uses a key that is not kept, or is in doubt"));
                 }
             }
+            if options.lifts_deadlines && row.writes() {
+                written.borrow_mut().extend(row.keys(args).map(Vec::from));
+            }
             Ok(Ok(()))
         };
         let outcome = self.tx.all_or_nothing(|tx| {
@@ -88,7 +94,10 @@ impl Applier<'_, '_> {
             // Redis gave every script the same random numbers while it logged scripts as text.
             eval.run_on(&mut Replayed { commands }, Some(TIME_LIMIT), Some(0))
         });
-        outcome.map_err(Stop::into_failure)
+        let reply = outcome.map_err(Stop::into_failure)?;
+        // A script need not name the keys that it gives deadlines.
+        written.take().iter().try_for_each(|key| self.tx.lift_deadline(key).map(drop))?;
+        Ok(reply)
     }
 
     fn give_up(&mut self, command: &Command<'_>, why: &str) -> Applied {

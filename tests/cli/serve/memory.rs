@@ -72,6 +72,15 @@ fn a_transaction_whose_replies_outgrow_the_limit_writes_nothing() {
 }
 
 #[test]
+#[cfg(feature = "lua")]
+fn a_script_in_a_transaction_does_not_lift_the_limit() {
+    let served = served(1, NEVER);
+    let queued = format!("MULTI\nEVAL \"return 1\" 0\n{}EXEC", "COMMAND\n".repeat(400));
+    let replies = served.connect().call(&queued);
+    assert!(replies.ends_with("is over the limit of 1048576 bytes"), "{replies:.200}");
+}
+
+#[test]
 fn unread_replies_are_not_kept_for_ever() {
     let served = served(64, Duration::from_millis(100));
     let mut other = with_big_key(&served);

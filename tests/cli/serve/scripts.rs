@@ -44,6 +44,10 @@ fn a_script_that_raises_an_error_keeps_its_earlier_writes() {
             .call("MULTI\nGET a\nEVAL \"return redis.call('INCR', 'a')\" 0\nEXEC")
             .ends_with("*2 $3 :4")
     );
+    let hash = client.call("SCRIPT LOAD \"return 7\"").replace('$', "");
+    let write = "EVAL \"return redis.call('INCR', 'a')\" 0";
+    let replies = client.call(&format!("MULTI\nEVALSHA {hash} 0\nSCRIPT FLUSH\n{write}\nEXEC"));
+    assert!(replies.ends_with("*3 :7 +OK :5"), "{replies}");
     let times = "local first = redis.call('TIME') for i = 1, 1e6 do end return redis.call('TIME')[2] - first[2]";
     assert_eq!(
         [times, "return redis.call('PUBLISH', 'a', 'b')"].map(|it| client.eval(it)),

@@ -77,6 +77,8 @@ fn replies_can_be_turned_off_and_the_connection_describes_itself() {
     let mut client = served.connect();
     client.send("CLIENT REPLY OFF\r\nINCR n\r\nCLIENT REPLY ON\r\nCLIENT REPLY SKIP\r\nINCR n\r\nINCR n\r\n");
     assert_eq!([(); 2].map(|()| client.reply().unwrap()), ["+OK", ":3"]);
+    client.send("CLIENT REPLY SKIP\r\nCLIENT KILL ID 9999\r\nPING\r\n");
+    assert_eq!(client.reply().unwrap(), "+PONG");
     assert_eq!(client.call("ROLE"), "*3 $master :0 *0");
     assert!(client.call("AUTH p").contains("without any password configured"));
     let info = client.call("CLIENT INFO");

@@ -43,6 +43,7 @@ fn a_captured_command_may_have_failed() {
         ("RPUSH k x; SETBIT k 1 1; SETNX k 1; BITOP OR k2 k", "", ""),
         ("SET k 1; RPUSH k x; LPOP k; SETBIT k x 1; RENAME k2 k; INCR k", "k=2", ""),
         ("RPUSH k x; DEL k; APPEND k 1", "k=1", ""),
+        ("RPUSH k x; DELEX k; APPEND k 1", "k=1", ""),
         ("RPUSH k x; LPOP k; APPEND k 1", "", "k"),
         ("RPUSH k x; EXPIRE k 1; PING; APPEND k 1", "", "k"),
         ("SET k 1; SUNIONSTORE k x", "", "k"),
@@ -55,6 +56,29 @@ fn a_captured_command_may_have_failed() {
     ] {
         check(&capture(commands), expected, doubts);
     }
+}
+
+#[test]
+fn a_command_that_cannot_apply_here_is_named_and_those_before_it_stay() {
+    let (target, file) = (Target::new(), b"SET a 1\nSET b 2\nBS.ADD a ann\nSET c 3\n");
+    let error = target.replay_as("source", file, &ReplayOptions::new()).unwrap_err().to_string();
+    assert!(error.contains("line 3"), "{error}");
+    assert_eq!(target.text(), "a=1 b=2");
+}
+
+#[test]
+fn lifting_leaves_no_deadline_and_loses_no_key_to_one() {
+    let mut file = String::from("SET a 1\nEXPIREAT a 1700000000\nSET b 2 EXAT 1700000000\n");
+    file += "SET gone 0\nEXPIRE gone 0\n";
+    let mut expected = String::from("a=1 b=2");
+    if cfg!(feature = "lua") {
+        file += "EVAL \"redis.call('set', KEYS[1] .. 'x', 3, 'EX', 100)\" 1 c\n";
+        expected += " cx=3";
+    }
+    let (target, options) = (Target::new(), ReplayOptions::new().lift_deadlines(true));
+    target.replay_as("source", file.as_bytes(), &options).unwrap();
+    assert_eq!(target.text(), expected);
+    assert!(target.db.view().keys("").all(|key| key.unwrap().deadline.is_none()));
 }
 
 #[test]

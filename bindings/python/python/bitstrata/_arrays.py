@@ -85,7 +85,7 @@ def _of_numpy(array: Any) -> object:
     kind = "masked" if hasattr(array, "mask") else array.dtype.kind
     if kind == "M":
         seconds = array.astype("datetime64[s]").view("int64")
-        return memoryview(seconds), array.dtype.str.endswith("[D]")
+        return memoryview(seconds), array.dtype.str.endswith(("D]", "W]", "M]", "Y]"))
     if kind == "f":
         return memoryview(array.astype("float32" if array.itemsize <= 4 else "float64"))
     if kind in ("i", "u"):

@@ -3,7 +3,7 @@
 import inspect
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 
 from ._errors import DataWarning
@@ -32,6 +32,8 @@ def _spelled(value: object) -> str:
         return f"{value // timedelta(seconds=1)}s"
     if isinstance(value, bytes | os.PathLike):
         return os.fsdecode(value)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        raise TypeError(f"expected one value, not a {type(value).__name__}; unpack it with *")
     if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
         value = value.date()
     return value.isoformat() if isinstance(value, date) else str(value)
