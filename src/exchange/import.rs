@@ -168,6 +168,10 @@ impl<'a> Importer<'a> {
     ///
     /// The series of all of one importer's files are recorded as covered up to the last day of any.
     pub fn import(&mut self, events: EventFile<'_>) -> Result<()> {
+        self.read_and_store(events).inspect_err(|_| self.has_failed = true)
+    }
+
+    fn read_and_store(&mut self, events: EventFile<'_>) -> Result<()> {
         let mut days = Days::default();
         let names: Vec<_> = events.options.properties.iter().map(|it| it.0.clone()).collect();
         if self.replacements.is_some() && !names.is_empty() {
@@ -202,7 +206,6 @@ impl<'a> Importer<'a> {
         (summary.first_bad_rows, summary.has_local_times) =
             (noted.first_bad.clone(), noted.has_local_times);
         self.noted = noted;
-        self.has_failed |= read.is_err() || stored.is_err();
         // After a failure, the days that the file would have reached are not zeros.
         let stored = stored.and_then(|()| {
             if read.is_ok() { self.covered.store(self.db, &self.noted) } else { Ok(()) }

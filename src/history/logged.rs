@@ -52,7 +52,21 @@ pub fn apply_logged(
         let value = tx.value_files.copy_of(&log.whole_value(&origin, meta, patches)?)?;
         tx.replace(&key, value)?;
     }
-    store.map_or(Ok(()), |store| Setting::ArchiveStore.set(tx, &store))
+    let Some(store) = store else { return Ok(()) };
+    // The source recalled all of its keys before it changed stores, but we saw only the wanted ones.
+    if before.archive_store()?.is_some_and(|old| old != store) {
+        for found in before.keys([]) {
+            let info = found?;
+            if info.archived && !wanted(&info.key) {
+                let key = String::from_utf8_lossy(&info.key);
+                let cause = format!(
+                    "record {sequence} archives in {store}, and the key {key:?}, which the pattern leaves out, is in another store; recall it before the first replay"
+                );
+                return Err(Error::of(ErrorKind::Conflict, cause));
+            }
+        }
+    }
+    Setting::ArchiveStore.set(tx, &store)
 }
 
 fn refusal(sequence: u64, key: &[u8], cause: &str) -> Error {

@@ -13,8 +13,9 @@ use super::survey::Survey;
 use super::{Damage, Doubt, dictionary};
 use crate::bitmap::{Bitmap, Meta, join};
 use crate::db::Options;
+use crate::disk::codec::COUNTER_LIMIT;
 use crate::disk::segment::{Segment, Walk};
-use crate::disk::{Directory, Entry, FileKind, Key, Manifest, Space};
+use crate::disk::{Directory, Entry, FileKind, Key, Manifest, Position, Space};
 use crate::engine::View;
 use crate::engine::{Merge, Source, Tree};
 use crate::engine::{NewValue, ValueFiles};
@@ -95,6 +96,12 @@ impl Options {
         let segments = Space::ALL.iter().flat_map(|space| rebuilt.levels(*space).segments.iter());
         manifest.segments = segments.map(|segment| segment.info.clone()).collect();
         let in_doubt = rebuild.doubts.into_list();
+        // Keys that have changed make this a record of its own, which no log has. Otherwise later
+        // records would be applied to copies that still have the old keys, and give wrong counts.
+        if in_doubt.iter().any(|doubt| !matches!(doubt, Doubt::AfterSequence(_))) {
+            let sequence = (manifest.flushed.sequence + 1).min(COUNTER_LIMIT - 1);
+            manifest.flushed = Position { epoch: survey.dir.new_epoch()?, sequence };
+        }
         let kept = keep_evidence(&survey, &in_doubt)?;
         survey.dir.publish(&manifest)?;
         spoiled.into_iter().for_each(|(kind, number)| survey.dir.discard(kind, number));

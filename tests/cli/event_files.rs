@@ -248,6 +248,20 @@ fn a_time_with_two_readings_or_none_is_refused_with_the_way_to_say_it() {
 }
 
 #[test]
+fn a_row_above_the_header_is_refused_and_a_title_is_not() {
+    for id in ["7", "ann@example.com"] {
+        let sandbox = Sandbox::with_input(format!("{id},2025-01-31\nid,time\n8,2025-01-31\n"));
+        sandbox.fails(
+            &format!("{IMPORT} --map-ids"),
+            1,
+            "line 1: this row stands above the header",
+        );
+    }
+    let titles = "Exported,2025-02-01\nReport 7,2025-02-01\n2025,\n";
+    Sandbox::with_input(format!("{titles}id,time\n8,2025-01-31\n")).ok(IMPORT);
+}
+
+#[test]
 fn a_zones_name_in_a_date_format_gets_a_warning_unless_the_zone_is_given() {
     for (flags, is_warned) in [("", true), (" --source-tz America/New_York", false)] {
         let sandbox = Sandbox::with_input("id,time\n1,2025-01-31 23:30 EST\n");

@@ -13,7 +13,7 @@ pub struct Args {
     /// A name, for the keys NAME:%Y%m%d, or a pattern such as 'seen_%Y-%-m-%-d'
     #[arg(value_parser = Series::new)]
     series: Series,
-    /// The id as it was imported
+    /// The id, as `query --ids` prints it
     #[arg(allow_negative_numbers = true)]
     id: String,
     /// The day on which the current streak ends [default: the last of the data]

@@ -103,7 +103,7 @@ impl Store {
             self.restore_root(&remote, &root, &unrelated, path, deadlines)?
         };
         if let Until::Time(_) = until {
-            done.ran_out = matches!(chain.peek(), Ok(Next::End));
+            done.ran_out = matches!(chain.peek(), Ok(Next::End | Next::Other));
             done.early_record = find_early(&mut chain, until);
         }
         Ok(done)
@@ -117,13 +117,15 @@ impl Store {
         }
         let is_short = match (chain.peek()?, until) {
             (Next::Record, _) => return Ok(until.includes(reached + 1, chain.record().1.time_ms)),
-            (Next::End, Until::End) | (Next::Other, Until::Time(_)) => false,
+            (Next::End, Until::End) => false,
             // Writes went on that were never shipped, and some may be from before that time.
-            (Next::End, Until::Time(_)) => Root::all(&chain.remote)?.iter().any(|root| {
-                !is_catalogue(&root.name)
-                    && root.owner == chain.owner
-                    && root.position.sequence > reached
-            }),
+            (Next::End | Next::Other, Until::Time(_)) => {
+                Root::all(&chain.remote)?.iter().any(|root| {
+                    !is_catalogue(&root.name)
+                        && root.owner == chain.owner
+                        && root.position.sequence > reached
+                })
+            }
             _ => true,
         };
         if !is_short {

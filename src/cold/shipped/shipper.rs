@@ -125,7 +125,8 @@ impl Shipper {
             match link.send_slot(&self.store, &self.db, done) {
                 Ok(true) => self.hold(link.start.log.log_number())?,
                 Ok(false) => break,
-                Err(cause) if link.is_stuck => {
+                // A repair leaves a hole after logs that are still kept.
+                Err(cause) if link.is_stuck || matches!(cause, Error::HistoryGap { .. }) => {
                     done.snapshot = Some(start::skip_to_snapshot(&self.store, &self.db, &cause)?);
                     link = self.connect(done)?;
                 }

@@ -2,6 +2,7 @@
 
 use super::columns::{Likeness, likeness, list};
 use super::csv::Csv;
+use super::rows::{ID, TIME};
 use super::zones::Zones;
 use super::{ImportOptions, json};
 use crate::Result;
@@ -11,6 +12,8 @@ use crate::exchange::input::Input;
 const SEPARATORS: [u8; 4] = *b",;|\t";
 /// How many lines that are not blank are tried as the header.
 const SEARCHED_LINES: usize = 100;
+const DATA_ABOVE: &str =
+    "this row stands above the header, as after sorting a file; move the header to the top";
 
 pub(super) enum Layout {
     Csv(Csv),
@@ -28,6 +31,20 @@ struct Candidate {
     problem: String,
     /// What may be wrong with the file's dialect.
     cure: &'static str,
+    /// What each field could be, were this a row of data.
+    cells: Vec<Looks>,
+}
+
+struct Looks {
+    like_id: bool,
+    like_time: bool,
+}
+
+/// Whether a line above the header would be a sound row below it. A title's label has no digit, or has a space.
+fn is_data(cells: &[Looks], csv: &Csv, options: &ImportOptions) -> bool {
+    cells.len() == csv.width
+        && cells[csv.indexes[ID]].like_id
+        && (options.event_columns() <= TIME || cells[csv.indexes[TIME]].like_time)
 }
 
 /// Reads past the header: the first row that has all of the columns, under any separator.
@@ -60,6 +77,8 @@ fn search(
     let mut separators = options.separator.clone().map_or_else(usual, |separator| vec![separator]);
     let (mut likeliest, mut first_line, mut searched) = (None::<Candidate>, None, 0);
     let (mut has_objects, mut is_binary, mut is_utf8) = (false, false, true);
+    // The lines that were no header, each with the number of the separator that was tried.
+    let mut skipped = Vec::<(u64, usize, Vec<Looks>)>::new();
     while searched < SEARCHED_LINES && !input.is_finished()? {
         let line = input.peek_line()?;
         let text = input.unread()[..line.bytes].trim_ascii();
@@ -80,13 +99,22 @@ fn search(
                 searched += 1;
                 has_objects |= json::starts_object(text.strip_prefix(b"[").unwrap_or(text));
                 is_binary |= text.iter().any(|byte| matches!(byte, 0 | 2..=8));
-                for separator in &separators {
+                for (number, separator) in separators.iter().enumerate() {
                     match try_header(input, options, separator, names)? {
-                        Some(Ok(csv)) => return Ok(Ok(Layout::Csv(csv))),
-                        Some(Err(row)) if likeliest.as_ref().is_none_or(|l| l.rank < row.rank) => {
-                            likeliest = Some(row)
+                        Some(Ok(csv)) => {
+                            let mut above = skipped.iter().filter(|it| it.1 == number);
+                            return match above.find(|it| is_data(&it.2, &csv, options)) {
+                                Some((line, ..)) => Err(input.error(*line, DATA_ABOVE)),
+                                None => Ok(Ok(Layout::Csv(csv))),
+                            };
                         }
-                        _ => {}
+                        Some(Err(mut row)) => {
+                            skipped.push((row.line, number, std::mem::take(&mut row.cells)));
+                            if likeliest.as_ref().is_none_or(|it| it.rank < row.rank) {
+                                likeliest = Some(row);
+                            }
+                        }
+                        None => {}
                     }
                 }
             }
@@ -172,6 +200,11 @@ fn try_header(
     };
     let (line, row) = (input.next_line(), input.unread());
     let is_time = |field: &[u8]| options.time_format.parse(field, &Zones::utc()).is_ok();
+    let looks = |field: &[u8]| Looks {
+        like_id: !field.trim_ascii().contains(&b' ')
+            && field.iter().any(|byte| byte.is_ascii_digit() || *byte == b'@'),
+        like_time: is_time(field),
+    };
     let has_time = || fields.iter(row).any(|field| is_time(&field));
     let found: Vec<_> = names.iter().map(|name| best_matches(&fields, row, name)).collect();
     let missing = names.iter().zip(&found).find(|(_, indexes)| indexes.is_empty());
@@ -197,6 +230,7 @@ fn try_header(
             list: list(fields.iter(row)),
             problem: problem.unwrap_or_default(),
             cure,
+            cells: fields.iter(row).map(|field| looks(&field)).collect(),
         })));
     }
     if let Some((name, _)) = names.iter().zip(&found).find(|(_, indexes)| indexes.len() > 1) {

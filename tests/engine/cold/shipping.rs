@@ -3,7 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use bitstrata::{Db, Deadlines, Error, Options, Selection, Series, Shipper, Standby, Until, diff};
+use bitstrata::{
+    Db, Deadlines, Error, KeepLogs, Options, Selection, Series, Shipper, Standby, Until, diff,
+};
 
 use super::{DAY, LARGE_BYTES, World, assert_refused, everything, flip, ids, noon, size, store_at};
 use crate::sample::noise;
@@ -269,6 +271,63 @@ fn shipping_goes_on_past_a_record_whose_archived_objects_are_gone() {
     world.ship_bits(&mut shipper, 0..1);
     assert_level(&standby, &world.db);
     assert_eq!(everything(&world.rebuilt("restored", Until::End)), everything(&world.db));
+}
+
+#[test]
+fn no_record_after_a_repair_is_applied_to_the_keys_from_before_it() {
+    for keeps_logs in [false, true] {
+        let world = World::new();
+        if keeps_logs {
+            world.db.set_keep_logs(KeepLogs::UpToBytes(1 << 30)).unwrap();
+        }
+        world.db.put("day", &noise(100_000, 1)).unwrap();
+        drop(world.shipper());
+        world.db.flush().and_then(|()| world.db.clone().close()).unwrap();
+        let segments =
+            world.files("db").into_iter().filter(|it| it.extension().is_some_and(|it| it == "seg"));
+        let segment = segments.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+        let mut bytes = fs::read(&segment).unwrap();
+        bytes[9000] ^= 1;
+        fs::write(segment, bytes).unwrap();
+        assert!(!bitstrata::repair(world.path("db")).unwrap().in_doubt.is_empty());
+
+        let db = world.open("db");
+        db.set_bit("day", 1 << 20, true).unwrap();
+        assert!(world.store.shipper(&db).ship().unwrap().snapshot.is_some());
+        assert!(everything(&world.rebuilt("copy", Until::End)) == everything(&db));
+    }
+}
+
+#[test]
+fn keys_that_a_restore_has_saved_from_their_deadlines_are_in_its_backups() {
+    let world = World::new();
+    world.db.set_bit("brief", 5, true).unwrap();
+    world.db.set_ttl("brief", DAY).unwrap();
+    drop(world.shipper());
+    world.clock.advance(2 * DAY.as_millis() as u64);
+    let store = world.store.clone().clock(world.clock.clone());
+    store.restore(None, world.path("lifted"), Deadlines::Lift).unwrap();
+    let db = world.open("lifted");
+    let mut shipper = store.take_over(true).shipper(&db);
+    shipper.ship().unwrap();
+    db.set_bit("later", 1, true).unwrap();
+    shipper.ship().unwrap();
+    assert!(world.rebuilt("copy", Until::End).get_bit("brief", 5).unwrap());
+}
+
+#[test]
+fn a_take_over_does_not_hide_that_records_before_a_time_were_never_shipped() {
+    let world = World::new();
+    world.ship_bits(&mut world.shipper(), 0..2);
+    world.db.put("unshipped", b"1").unwrap();
+    world.clock.advance(2 * DAY.as_millis() as u64);
+    world.db.put("later", b"1").unwrap();
+    world.store.snapshot(&world.db, None).unwrap();
+    let next = world.rebuilt("next", Until::End);
+    world.store.clone().take_over(true).shipper(&next).ship().unwrap();
+    let until = Until::Time(noon(1));
+    let restored = world.store.restore_until(None, world.path("copy"), Deadlines::Keep, until);
+    assert_refused(restored, "break off after record 2");
 }
 
 #[test]
