@@ -35,7 +35,7 @@ pub trait RemoteLayer: Send + Sync {
     fn part_from(&self, index: u64) -> Result<Option<Patches>>;
     /// The part with the last chunk at or before `index`.
     fn part_up_to(&self, index: u64) -> Result<Option<Patches>>;
-    /// What [`part_from`](Self::part_from) would have to wait for, if anything.
+    /// What [`part_from`](Self::part_from) would have to fetch, unless another thread is at it.
     fn missing_from(&self, _index: u64) -> Option<Missing> {
         None
     }

@@ -72,6 +72,10 @@ pub fn fetch_together<'a>(
     let (next, cancels) = (AtomicUsize::new(0), cancel::active());
     let fetch = || {
         while let Some((_, layer)) = missing.get(next.fetch_add(1, Relaxed)) {
+            // Another thread of the query may have got to it since.
+            if layer.missing_from(from).is_none() {
+                continue;
+            }
             let fetched = check_cancel().and_then(|()| layer.part_from(from));
             fetched.inspect_err(|_| next.store(missing.len(), Relaxed))?;
         }

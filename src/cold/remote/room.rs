@@ -50,13 +50,18 @@ impl Room {
         stretched_bytes.max(self.usual_parts_bytes()).max(MIN_PARTS_BYTES)
     }
 
+    /// How many values are being walked.
+    pub fn claims(&self) -> usize {
+        self.claims.load(Relaxed)
+    }
+
     pub fn is_crowded(&self) -> bool {
         !self.can_hold(self.claimed_bytes.load(Relaxed))
     }
 
     /// Half of each value's share, since chunks take more in memory than in a file.
     pub fn slice_bytes(&self) -> usize {
-        (self.parts_bytes() / self.claims.load(Relaxed).max(1) / 2).max(MIN_SLICE_BYTES)
+        (self.parts_bytes() / self.claims().max(1) / 2).max(MIN_SLICE_BYTES)
     }
 
     /// How many parts a walk through one value fetches at a time.

@@ -16,6 +16,7 @@ use crate::cold::cache::ENTRY_BYTES;
 use crate::cold::object::Shelf;
 use crate::cold::parts::{MAX_PARTS_BYTES, Part};
 use crate::disk::codec::Decoded;
+use crate::eval::cores;
 
 const UNREAD: usize = usize::MAX;
 
@@ -76,7 +77,10 @@ impl RemoteValue {
         }
         let expected = self.next.swap(at + 1, Relaxed);
         // A read of one bit fetches one part; only a walk through the value reads ahead.
-        let at_once = if expected == at { remote.room.parts_at_once() } else { 1 };
+        // In a folder there is no wait to hide, and many values keep the cores busy as it is.
+        let reads_ahead =
+            expected == at && !(remote.is_folder() && remote.room.claims() >= cores());
+        let at_once = if reads_ahead { remote.room.parts_at_once() } else { 1 };
         let ahead = &self.parts[at + 1..self.parts.len().min(at + at_once)];
         self.next.store(at + 1 + ahead.len(), Relaxed);
         let load = |part: &Part| {
@@ -158,7 +162,8 @@ impl RemoteLayer for RemoteValue {
         let (remote, at) =
             (&self.remote, self.parts.partition_point(|part| part.span.last < index));
         let part = self.parts.get(at)?;
-        let is_at_hand = self.sliced(at).is_some()
+        let is_at_hand = self.fetching.is_locked()
+            || self.sliced(at).is_some()
             || remote.chunks.touch(&Cached::Part(self.shelf, part.clone()))
             || remote.contents.touch(&(self.shelf, part.hash));
         (!is_at_hand).then(|| Missing { name: part.hash.0, is_far: !remote.is_folder() })
