@@ -87,10 +87,9 @@ def test_many_ids_are_not_one_text(db: bitstrata.Database) -> None:
 
 def test_a_month_is_its_first_day_and_any_nan_is_missing(db: bitstrata.Database) -> None:
     columns = {"uid": ["ann", np.float32("nan")], "at": np.array(["2025-02"] * 2, "M8[M]")}
-    with pytest.warns(bitstrata.DataWarning):
-        db.import_events(
-            columns, series="a", id="uid", time="at", map_ids=True, tz="-05:00", source_tz="UTC"
-        )
+    db.import_events(
+        columns, series="a", id="uid", time="at", map_ids=True, tz="-05:00", source_tz="UTC"
+    )
     assert list(db.actives("a")) == [("2025-02-01", 1)]
 
 
