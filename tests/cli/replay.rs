@@ -12,7 +12,7 @@ fn a_dump_is_summed_up_with_what_was_left_out() {
     sandbox.write("dump", DUMP);
     let (stdout, stderr) = expect(sandbox.command("replay db dump").output().unwrap(), 0);
     assert!(stdout.contains("has 23 keys.\nSkipped 18 keys of other types."), "{stdout}");
-    assert!(stderr.contains("with these numbers had keys too: 1;"), "{stderr}");
+    assert!(stderr.contains("other databases had keys too: 1;"), "{stderr}");
     assert!(sandbox.ok("replay db dump").starts_with("Replayed 0 records"));
     assert!(sandbox.ok("replay one dump --redis-db 1 --match *other").contains("has 1 key."));
 }

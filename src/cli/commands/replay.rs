@@ -130,7 +130,7 @@ fn warn(done: &Replayed) {
         let numbers: Vec<_> = done.other_databases.iter().map(u32::to_string).collect();
         let numbers = numbers.join(", ");
         tell(&format!(
-            "warning: the Redis databases with these numbers had keys too: {numbers}; choose one with --redis-db"
+            "warning: other databases had keys too: {numbers}; choose one of those numbers with --redis-db"
         ));
     }
     if done.expired > 0 {
