@@ -59,9 +59,8 @@ pub fn count(node: &Node, inputs: &[Bitmap], threads: usize) -> Result<u64> {
     }
     node.check_spans()?;
     let mut walking = Walking::new(inputs);
-    let threads = walking.share(threads);
     let new = || Counter { cursor: Cursor::new(node, inputs, MAX_CHUNK_INDEX), count: 0 };
-    let mut workers = spread::workers(threads, spread::data_bytes(inputs), new);
+    let mut workers = walking.workers(threads, spread::data_bytes(inputs), new);
     Positions::default().visit(&mut workers)?;
     Ok(workers.iter().map(|worker| worker.count).sum())
 }
@@ -77,13 +76,12 @@ fn visit_chunks<S: Send>(
     node.check_spans()?;
     let values = || inputs.iter().chain(beside.values());
     let mut walking = Walking::new(values());
-    let threads = walking.share(threads);
     let new = || Visitor {
         cursor: Cursor::new(node, inputs, MAX_CHUNK_INDEX),
         state: new(),
         visit: &visit,
     };
-    let mut workers = spread::workers(threads, spread::data_bytes(values()), new);
+    let mut workers = walking.workers(threads, spread::data_bytes(values()), new);
     Positions::default().visit(&mut workers)?;
     Ok(workers.into_iter().map(|worker| worker.state).collect())
 }
@@ -97,11 +95,10 @@ pub fn for_each_chunk(
 ) -> Result<()> {
     node.check_spans()?;
     let mut walking = Walking::new(inputs);
-    let threads = walking.share(threads);
     let held_bytes = &AtomicUsize::new(0);
     let cursor = || Cursor::new(node, inputs, MAX_CHUNK_INDEX);
     let new = || Builder { cursor: cursor(), chunks: Vec::new(), held_bytes };
-    let mut workers = spread::workers(threads, spread::data_bytes(inputs), new);
+    let mut workers = walking.workers(threads, spread::data_bytes(inputs), new);
     let positions = Positions::default();
     while !positions.are_done() {
         positions.visit(&mut workers)?;

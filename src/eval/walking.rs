@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{panic, thread};
 
-use super::{cancel, check_cancel, cores};
+use super::{cancel, check_cancel, cores, spread};
 use crate::Result;
 use crate::bitmap::{Bitmap, RemoteLayer};
 
@@ -38,14 +38,15 @@ impl<'a> Walking<'a> {
         Self(layers)
     }
 
-    /// How many of `threads` the cache has parts for. Each counts as a walk, so that it keeps its own
-    /// part if the cache gets crowded.
-    pub fn share(&mut self, threads: usize) -> usize {
+    /// A worker for each of `threads` that `bytes` of work are worth and the cache has parts for.
+    /// Each counts as a walk, so that it keeps its own part if the cache gets crowded.
+    pub fn workers<W>(&mut self, threads: usize, bytes: u64, new: impl Fn() -> W) -> Vec<W> {
         let threads = self.0.iter().map(|layer| layer.most_walkers()).fold(threads, usize::min);
-        let more = self.0.repeat(threads.saturating_sub(1));
+        let workers = spread::workers(threads, bytes, new);
+        let more = self.0.repeat(workers.len() - 1);
         more.iter().for_each(|layer| layer.begin_walk());
         self.0.extend(more);
-        threads
+        workers
     }
 }
 

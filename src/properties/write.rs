@@ -261,10 +261,8 @@ pub fn drop_unused_values(
             let again = (now.version() != before.version())
                 .then(|| unused_values(&tx.view, &now))
                 .transpose()?;
-            again.as_ref().unwrap_or(&unused).iter().try_for_each(|(code, text)| {
-                TEXTS.delete(tx, &now.row(&code.to_be_bytes()))?;
-                CODES.delete(tx, &now.row(text.as_bytes()))
-            })
+            let mut keys = again.as_ref().unwrap_or(&unused).iter();
+            keys.try_for_each(|key| tx.put_internal(key, Entry::Deleted))
         })?;
     }
     Ok(())
@@ -274,20 +272,21 @@ pub fn drop_unused_values(
 pub fn unused_rows(view: &View) -> Result<Vec<Key>> {
     let mut keys = Vec::new();
     for property in Property::all(view)?.into_iter().filter(|it| it.decimals.is_none()) {
-        for (code, text) in unused_values(view, &property)? {
-            keys.push(TEXTS.key(&property.row(&code.to_be_bytes())));
-            keys.push(CODES.key(&property.row(text.as_bytes())));
-        }
+        keys.extend(unused_values(view, &property)?);
     }
     Ok(keys)
 }
 
-fn unused_values(view: &View, property: &Property) -> Result<Vec<(u64, String)>> {
+/// The two internal keys of each text that no id has.
+fn unused_values(view: &View, property: &Property) -> Result<Vec<Key>> {
     let (in_use, mut unused) = (property.codes_in_use(view)?, Vec::new());
     for code in
         (0..property.codes_given.min(MAX_CODES as u64)).filter(|code| !in_use.contains(code))
     {
-        unused.extend(property.text_of(view, code)?.map(|text| (code, text)));
+        if let Some(text) = property.text_of(view, code)? {
+            unused.push(TEXTS.key(&property.row(&code.to_be_bytes())));
+            unused.push(CODES.key(&property.row(text.as_bytes())));
+        }
     }
     Ok(unused)
 }

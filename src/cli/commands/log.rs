@@ -15,7 +15,7 @@ use crate::cli::source::open_reader;
 use crate::cli::values::parse_time;
 use crate::properties::Property;
 use crate::redis::{Feed, Losses};
-use crate::{Error, Record};
+use crate::{Db, Error, Record};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -63,11 +63,12 @@ enum Event<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let db = open_reader(&args.db)?;
     if args.format == Format::Resp {
-        return resp(&args);
+        return resp(db, &args);
     }
     let mut out = BufWriter::new(io::stdout().lock());
-    read(&args, args.from, |event| match event {
+    read(db, &args, args.from, |event| match event {
         Event::Record(record) if args.format == Format::Json => write_json(&mut out, record),
         Event::Record(record) => write_text(&mut out, record),
         Event::Pause => Ok(out.flush()?),
@@ -75,16 +76,16 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::SUCCESS)
 }
 
-fn resp(args: &Args) -> anyhow::Result<Exit> {
+fn resp(db: Db, args: &Args) -> anyhow::Result<Exit> {
     let (mut feed, mut report) = (Feed::new(binary_output(None)?), LossReport::default());
     if let Some(glob) = &args.glob {
         feed = feed.matching(glob.as_encoded_bytes());
     }
-    let properties = Property::names(&open_reader(&args.db)?.view())?.next().is_some();
+    let properties = Property::names(&db.view())?.next().is_some();
     report.tell(Losses { properties, ..Losses::default() });
     // Unless the user names a start, part of a history must not pass for all of it.
     let from = args.from.or(args.from_time.is_none().then_some(1));
-    let outcome = read(args, from, |event| {
+    let outcome = read(db, args, from, |event| {
         match event {
             Event::Record(record) => feed.write(record),
             Event::Pause => feed.finish().map(|losses| report.tell(losses)),
@@ -105,11 +106,11 @@ fn resp(args: &Args) -> anyhow::Result<Exit> {
 }
 
 fn read(
+    db: Db,
     args: &Args,
     from: Option<u64>,
     mut visit: impl FnMut(Event<'_>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let db = open_reader(&args.db)?;
     // A live writer could stay ahead for ever.
     let end = db.view().sequence();
     let mut last = args.until_seq.unwrap_or(u64::MAX).min(if args.follow { u64::MAX } else { end });

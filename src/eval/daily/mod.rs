@@ -65,9 +65,8 @@ where
     let mut walking = Walking::new(values());
     let threads = scope.threads.min(MAX_TABLE_COUNTS / counts.max(1));
     let threads = threads.min((HELD_BYTES / (2 * CHUNK_BYTES * days.len().max(1))).max(2));
-    let threads = walking.share(threads);
     let mut workers =
-        spread::workers(threads, spread::data_bytes(values()).saturating_mul(2), || Adder {
+        walking.workers(threads, spread::data_bytes(values()).saturating_mul(2), || Adder {
             days,
             scope,
             walks: days.iter().map(|day| Walk::new(day.value)).collect(),
