@@ -37,12 +37,6 @@ impl Db {
         self.core().config.durability
     }
 
-    /// What a server calls it, so that a client can tell that it has the same one open.
-    #[cfg(feature = "server")]
-    pub(crate) fn id_text(&self) -> String {
-        self.core().dir.id().iter().map(|byte| format!("{byte:02x}")).collect()
-    }
-
     /// Measures the database. It walks the list of keys, and reads none of their bits.
     pub fn stats(&self) -> Result<Stats> {
         let (view, dir) = (self.view(), &self.core().dir);

@@ -26,7 +26,7 @@ pub struct Connection {
     pub has_hung_up: bool,
     has_read_all: bool,
     is_broken: bool,
-    /// Whether any bytes have come or gone since [`Self::is_overdue`] last looked.
+    /// Whether any bytes have come or gone since [`Self::looks_overdue`] last looked.
     has_moved: bool,
     quiet_since: Instant,
     shared: Arc<Shared>,
@@ -108,6 +108,16 @@ impl Connection {
     /// Whether it has kept the server waiting for too long. An idle client costs little, and stays.
     /// `is_short` says that a client has just been denied memory.
     pub fn is_overdue(&mut self, is_short: bool) -> bool {
+        if !self.looks_overdue(is_short) {
+            return false;
+        }
+        // A slow reader makes room long before the socket is reported writable.
+        self.may_write = true;
+        self.send();
+        self.looks_overdue(is_short)
+    }
+
+    fn looks_overdue(&mut self, is_short: bool) -> bool {
         if std::mem::take(&mut self.has_moved) {
             self.quiet_since = Instant::now();
         }

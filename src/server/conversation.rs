@@ -194,7 +194,13 @@ impl Conversation {
         self.done < self.steps.len()
             && self.session.output.len_bytes() <= mark + TURN_BYTES
             && self.session.script_time < TURN_SCRIPT_TIME
-            && !self.is_blocked(shared)
+            && self.may_go_on(shared)
+    }
+
+    /// It may have been killed while it waited for the writers' lock.
+    #[inline]
+    pub fn may_go_on(&self, shared: &Shared) -> bool {
+        !self.is_blocked(shared) && !self.session.card.is_killed()
     }
 
     /// The steps to come, for as long as they are singles, with their keys.

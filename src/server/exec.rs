@@ -56,11 +56,17 @@ impl Exec {
 
     /// Runs it with no lock if only its scripts might write, and none does. Returns whether it did.
     fn try_on_view(&self, session: &mut Session, shared: &Shared) -> Result<bool> {
-        // What SCRIPT does could not be taken back.
-        let may_only_read = |call: &Call| {
-            (call.script().is_some() || !call.writes()) && !is(call.request.args()[0], "script")
-        };
+        let may_only_read = |call: &Call| call.script().is_some() || !call.writes();
         if !self.watches.is_empty() || !self.calls.iter().all(may_only_read) {
+            return Ok(false);
+        }
+        // If a script then wrote, what these did could not be taken back.
+        let has_effect = |call: &Call| {
+            let name = call.request.args()[0];
+            ["script", "client", "config", "slowlog"].iter().any(|other| is(name, other))
+        };
+        let can_write = || shared.db.writes().is_ok() && shared.db.health().refusal.is_none();
+        if self.writes() && self.calls.iter().any(has_effect) && can_write() {
             return Ok(false);
         }
         let (mark, errors) = (session.output.len_bytes(), session.output.errors);

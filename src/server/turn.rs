@@ -59,7 +59,7 @@ fn gather<'a, T>(
         if before >= RUN_BITS {
             break;
         }
-        if !client.is_blocked(shared) {
+        if client.may_go_on(shared) {
             bits.extend(client.singles().map_while(|(single, key)| {
                 let bit = pick(key, single.op)?;
                 // A run is often of one key, which is then looked for only once.

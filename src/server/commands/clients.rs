@@ -45,8 +45,11 @@ pub fn kill(Context { shared, session, .. }: Context<'_>, args: Args<'_>) -> Out
                     b"user" if *value == b"default" => {}
                     b"user" => return Err(refusal(format!("No such user '{}'", shown(value)))),
                     b"maxage" => {
-                        integer(value)
-                            .map(|age| cards.retain(|it| it.age_seconds() as i64 >= age))?;
+                        let age = integer(value)?;
+                        if age <= 0 {
+                            return Err(refusal("maxage should be greater than 0"));
+                        }
+                        cards.retain(|it| it.age_seconds() as i64 >= age);
                     }
                     b"skipme" => {
                         let choice = keyword(value, &[("yes", true), ("no", false)]);

@@ -46,7 +46,6 @@ fn server(shared: &Shared) -> Vec<String> {
         format!("redis_version:{REDIS_VERSION}"),
         "server_name:bitstrata".into(),
         format!("bitstrata_version:{}", env!("CARGO_PKG_VERSION")),
-        format!("database_id:{}", shared.db.id_text()),
         "redis_mode:standalone".into(),
         format!("arch_bits:{}", usize::BITS),
         format!("process_id:{}", std::process::id()),

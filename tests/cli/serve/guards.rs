@@ -123,6 +123,25 @@ fn a_client_that_does_not_read_is_paused_and_then_closed() {
 }
 
 #[test]
+fn a_client_that_reads_slowly_is_not_stalled() {
+    use std::io::{Read, Write};
+
+    let served = served(ServerOptions::new().stall_timeout(Duration::from_secs(2)));
+    served.db.set_bit("big", 8 * (10 << 20) - 1, true).unwrap();
+    let mut stream = std::net::TcpStream::connect(served.server.address()).unwrap();
+    stream.write_all(b"GET big\r\nQUIT\r\n").unwrap();
+    // Too little, in all, for the socket to be reported writable.
+    let mut piece = vec![0; 16 << 10];
+    for _ in 0..50 {
+        stream.read_exact(&mut piece).unwrap();
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let mut rest = Vec::new();
+    stream.read_to_end(&mut rest).unwrap();
+    assert!(rest.ends_with(b"\x01\r\n+OK\r\n"));
+}
+
+#[test]
 fn all_clients_together_stay_within_the_memory_limit() {
     let served = served(ServerOptions::new().max_client_memory_bytes(4 << 20));
     let mut client = served.connect();

@@ -66,6 +66,7 @@ fn clients_are_listed_and_killed() {
     let id = other.call("CLIENT SETNAME web\nCLIENT ID").rsplit(':').next().unwrap().to_owned();
     let list = operator.call("CLIENT LIST");
     assert!(list.lines().count() == 2 && list.contains(" name=web "), "{list}");
+    assert_eq!(operator.call("CLIENT KILL MAXAGE 0"), "-ERR maxage should be greater than 0");
     assert_eq!(operator.call(&format!("CLIENT KILL ID {id}")), ":1");
     assert!(other.rest().is_empty());
     assert_eq!(

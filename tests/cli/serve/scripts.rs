@@ -48,6 +48,8 @@ fn a_script_that_raises_an_error_keeps_its_earlier_writes() {
     let write = "EVAL \"return redis.call('INCR', 'a')\" 0";
     let replies = client.call(&format!("MULTI\nEVALSHA {hash} 0\nSCRIPT FLUSH\n{write}\nEXEC"));
     assert!(replies.ends_with("*3 :7 +OK :5"), "{replies}");
+    let replies = client.call(&format!("MULTI\nCLIENT GETNAME\nCLIENT SETNAME x\n{write}\nEXEC"));
+    assert!(replies.ends_with("*3 $-1 +OK :6"), "{replies}");
     let times = "local first = redis.call('TIME') for i = 1, 1e6 do end return redis.call('TIME')[2] - first[2]";
     assert_eq!(
         [times, "return redis.call('PUBLISH', 'a', 'b')"].map(|it| client.eval(it)),

@@ -44,6 +44,22 @@ fn a_transaction_lists_keys_only_after_its_commit() {
 }
 
 #[test]
+fn a_client_that_is_killed_while_it_waits_for_the_lock_writes_nothing() {
+    let served = Served::new();
+    let (mut victim, mut operator) = (served.connect(), served.connect());
+    let kill = format!("CLIENT KILL ID {}", &victim.call("CLIENT ID")[1..]);
+    let held = served.db.transaction(|_| {
+        victim.send("SETBIT killed 1 1\n");
+        // If the write has not been read by then, it is dropped all the same.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        Ok::<_, bitstrata::Error>(operator.call(&kill))
+    });
+    assert_eq!(held.unwrap(), ":1");
+    assert_eq!(victim.reply(), None);
+    assert_eq!(operator.call("EXISTS killed"), ":0");
+}
+
+#[test]
 fn each_count_in_a_transaction_sees_just_the_writes_before_it() {
     let served = Served::new();
     let steps: String = (1..=20).map(|key| format!("SET {key} v\nDBSIZE\nKEYS {key}\n")).collect();
