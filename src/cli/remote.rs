@@ -73,7 +73,7 @@ pub fn tell_of_merging(merged: &Merged) -> bool {
     }
     if merged.refused.count > 0 {
         tell(&format!(
-            "error: these have mapped ids or are Bloom filters, HyperLogLogs or counters, so they took no bits from Redis: {}",
+            "error: these have mapped ids or are Bloom filters, HyperLogLogs, counters or text, so they took no bits from Redis: {}",
             named(&merged.refused)
         ));
     }

@@ -52,7 +52,7 @@ impl OtherTypes {
 pub struct Merged {
     /// How many keys were made, overwritten or given more bits.
     pub changed: u64,
-    /// The mapped keys, Bloom filters, HyperLogLogs and counters that were left as they are, since
+    /// The mapped keys, Bloom filters, HyperLogLogs, counters and text that were left as they are, since
     /// Redis's bits mean nothing in them.
     pub refused: Listed,
     /// The keys that lost bits by being overwritten.

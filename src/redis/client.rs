@@ -190,11 +190,15 @@ impl Client {
         }
     }
 
-    /// False too if the server does not say.
-    pub fn is_bitstrata(&mut self) -> Result<bool> {
+    /// `None` if the server does not say.
+    pub fn is_bitstrata(&mut self) -> Result<Option<bool>> {
         self.queue(&[b"INFO", b"server"]);
-        let Answer::Bytes(info) = self.answer()? else { return Ok(false) };
-        Ok(String::from_utf8_lossy(&info).contains("server_name:bitstrata"))
+        if let Answer::Bytes(info) = self.answer()? {
+            return Ok(Some(String::from_utf8_lossy(&info).contains("server_name:bitstrata")));
+        }
+        self.queue(&[b"HELLO"]);
+        let Answer::List(fields) = self.answer()? else { return Ok(None) };
+        Ok(Some(fields.contains(&Answer::Bytes(b"bitstrata".into()))))
     }
 
     pub fn scan(&mut self, cursor: &[u8], glob: &[u8]) -> Result<Page> {

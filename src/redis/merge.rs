@@ -7,8 +7,17 @@ use crate::{Db, Result, Transaction};
 
 /// A value with more bits is merged by itself, outside the writers' lock.
 const FEW_BITS: u64 = 1 << 12;
-/// No counter is longer.
-const MAX_NUMBER_BYTES: u64 = 40;
+/// So much of a value tells whether it is text.
+const HEAD_BYTES: u64 = 256;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// Redis keeps its values, so a later one may be an earlier one that has grown.
+    Copy,
+    /// Redis loses them, so a later one has started afresh.
+    Move,
+    Replace,
+}
 
 pub struct Incoming {
     pub key: Vec<u8>,
@@ -17,20 +26,16 @@ pub struct Incoming {
 }
 
 /// Stores the values, and tells for each whether all of its bits are here now.
-pub fn merge(
-    db: &Db,
-    batch: Vec<Incoming>,
-    replaces: bool,
-    done: &mut Merged,
-) -> Result<Vec<bool>> {
+pub fn merge(db: &Db, batch: Vec<Incoming>, mode: Mode, done: &mut Merged) -> Result<Vec<bool>> {
     db.refresh()?;
+    let replaces = mode == Mode::Replace;
     let mut has_news = Vec::<Option<bool>>::new();
     for Incoming { key, value, deadline_ms } in &batch {
         let (new, Some(old)) = (&value.bitmap, db.get(key)?) else {
             has_news.push(Some(true));
             continue;
         };
-        if !replaces && would_be_ruined(&old, new)? {
+        if !replaces && would_be_ruined(&old, new, mode)? {
             done.refused.add(key);
             has_news.push(None);
             continue;
@@ -94,22 +99,31 @@ fn is_foreign(meta: &Meta) -> bool {
     [Attribute::Mapped, Attribute::Bloom].into_iter().any(|it| meta.attributes.get(it).is_some())
 }
 
-/// Whether these are HyperLogLogs or counters, of which the bits of both would make nonsense.
-fn would_be_ruined(old: &Bitmap, new: &Bitmap) -> Result<bool> {
-    if is_sketch(old)? || is_sketch(new)? {
-        return Ok(old.first_difference(new)?.is_some());
-    }
-    // A short bitmap can look like a number, but one that has only gained bits comes to no harm.
-    Ok(is_number(new)? && is_number(old)? && !covers(new, old)?)
-}
-
-fn is_number(value: &Bitmap) -> Result<bool> {
-    if !(1..=MAX_NUMBER_BYTES).contains(&value.len_bytes()) {
+/// Whether these are HyperLogLogs, counters or text, of which the bits of both would make nonsense.
+fn would_be_ruined(old: &Bitmap, new: &Bitmap, mode: Mode) -> Result<bool> {
+    let are_sketches = is_sketch(old)? || is_sketch(new)?;
+    if !are_sketches && !(is_text(new)? && is_text(old)?) {
         return Ok(false);
     }
-    let bytes = value.to_bytes()?;
-    Ok(bytes.last().is_some_and(u8::is_ascii_digit)
-        && bytes.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')))
+    // A short bitmap can look like text, but a copy that has only gained bits comes to no harm.
+    let has_grown = mode == Mode::Copy && !are_sketches && covers(new, old)?;
+    Ok(!has_grown && old.first_difference(new)?.is_some())
+}
+
+/// One byte counts only as a digit, since a third of all bytes are printable.
+fn is_text(value: &Bitmap) -> Result<bool> {
+    let head = value.read_bytes(..value.len_bytes().min(HEAD_BYTES))?;
+    let is_printable = |c: char| !c.is_control() || c.is_ascii_whitespace();
+    Ok(match str::from_utf8(&head) {
+        Ok(text) if text.len() < 2 => text.parse::<u8>().is_ok(),
+        Ok(text) => text.chars().all(is_printable),
+        // The head may end within a character.
+        Err(flaw) => {
+            head.len() as u64 == HEAD_BYTES
+                && flaw.error_len().is_none()
+                && String::from_utf8_lossy(&head).chars().all(is_printable)
+        }
+    })
 }
 
 fn is_sketch(value: &Bitmap) -> Result<bool> {

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
-use super::merge::{Incoming, merge};
+use super::merge::{Incoming, Mode, merge};
 use super::nodes::Nodes;
 use super::{Answer, Client, Remote, decimal};
 use crate::bitmap::CHUNK_BYTES;
@@ -22,6 +22,7 @@ const PIECES_AHEAD: u64 = 16;
 /// A key that changes so often between its read and its deletion stays in Redis.
 const TRIES: usize = 3;
 const NOT_REDIS: &str = "that server is a bitstrata, whose mapped ids and Bloom filters would arrive as meaningless bits; copy its database with a snapshot and a restore, or with a replay";
+const NAMELESS: &str = "that server refuses INFO and HELLO, so it may be serving this very database; allow one of them before anything is deleted from it";
 
 /// Which keys [`pull`] copies, and what becomes of them.
 #[derive(Clone, Debug)]
@@ -60,6 +61,14 @@ impl PullOptions {
     pub fn delete(self, delete: bool) -> Self {
         Self { delete, ..self }
     }
+
+    fn mode(&self) -> Mode {
+        match (self.replace, self.delete) {
+            (true, _) => Mode::Replace,
+            (false, true) => Mode::Move,
+            (false, false) => Mode::Copy,
+        }
+    }
 }
 
 /// What [`pull`] did.
@@ -92,8 +101,10 @@ pub fn pull(db: &Db, from: &Remote, options: &PullOptions) -> Result<Pulled> {
         (days.transpose()?, Vec::from_iter(options.patterns.iter().map(|it| Glob::new(it))));
     let mut done = Pulled::default();
     for client in &mut Nodes::connect(from)?.clients {
-        if client.is_bitstrata()? {
-            return Err(Error::of(ErrorKind::Unsupported, NOT_REDIS));
+        match client.is_bitstrata()? {
+            Some(true) => return Err(Error::of(ErrorKind::Unsupported, NOT_REDIS)),
+            None if options.delete => return Err(Error::of(ErrorKind::Unsupported, NAMELESS)),
+            _ => {}
         }
         // A time to live would give a deadline that is late by the reply's journey.
         let has_deadlines = options.deadlines == Some(Deadlines::Keep) && {
@@ -156,7 +167,7 @@ impl Run<'_> {
             });
             copies.push((key, head));
         }
-        let are_here = merge(self.db, batch, self.options.replace, &mut self.done.merged)?;
+        let are_here = merge(self.db, batch, self.options.mode(), &mut self.done.merged)?;
         if self.options.delete && !copies.is_empty() {
             self.db.sync()?;
             for ((key, copy), _) in copies.into_iter().zip(are_here).filter(|it| it.1) {
@@ -191,7 +202,7 @@ impl Run<'_> {
             let Some(head) = self.head(key)? else { return Ok(()) };
             let Some(incoming) = self.read_whole(key, head)? else { continue };
             let is_here =
-                merge(self.db, vec![incoming], self.options.replace, &mut self.done.merged)?[0];
+                merge(self.db, vec![incoming], self.options.mode(), &mut self.done.merged)?[0];
             if !is_here || !self.options.delete || self.db.sync().and_then(|()| self.delete(key))? {
                 return Ok(());
             }

@@ -102,12 +102,15 @@ impl Failure {
     pub fn into_reply(self) -> Result<Reply, Error> {
         match self {
             Self::Refused(text) => Ok(Reply::Error(text)),
-            Self::Database(
-                error @ (Error::Limit { .. } | Error::InvalidInput(_) | Error::Syntax { .. }),
-            ) => refusal(error.to_string()).into_reply(),
+            Self::Database(error) if is_mistake(&error) => refusal(error.to_string()).into_reply(),
             Self::Database(error) => Err(error),
         }
     }
+}
+
+/// Whether the fault is the command's, and not the database's.
+pub fn is_mistake(error: &Error) -> bool {
+    matches!(error, Error::Limit { .. } | Error::InvalidInput(_) | Error::Syntax { .. })
 }
 
 /// An `ERR` reply. Line breaks in the caller's text would end it early on the wire.

@@ -219,20 +219,28 @@ fn nothing_is_pulled_from_a_bitstrata() {
         sandbox.fails(&pull, 1, "is a bitstrata");
     }
     assert_eq!(server.connect().call("EXISTS people"), ":1");
+    for (denied, cause) in [("info", "is a bitstrata"), ("info hello", "refuses INFO and HELLO")] {
+        let server = Process::start(&mut sandbox.command(&format!("serve shy --deny {denied}")));
+        sandbox.fails(&format!("pull shy redis://{} --match * --delete", server.address), 1, cause);
+    }
 }
 
 #[test]
 #[ignore = "needs BITSTRATA_TEST_REDIS"]
-fn a_hyperloglog_or_a_counter_is_not_merged() {
+fn text_a_hyperloglog_or_a_counter_is_not_merged() {
     let (server, sandbox) = (RedisServer::start(), Sandbox::new());
     let mut redis = server.connect();
     call(&mut redis, "SET h HYLL-sixteen-bytes-a");
-    call(&mut redis, "MSET hits 8 grown 7");
-    sandbox.ok("exec db MSET h HYLL-sixteen-bytes-b hits 4 grown 3");
+    call(&mut redis, "MSET hits 8 grown 7 name bob same é");
+    sandbox.ok("exec db MSET h HYLL-sixteen-bytes-b hits 4 grown 3 name alice same é");
     let pull = format!("pull db {} --match * --delete", server.url());
     assert!(expect(sandbox.command(&pull).output().unwrap(), 1).1.contains("HyperLogLogs"));
-    assert_eq!(call(&mut redis, "EXISTS h hits grown"), Reply::Integer(2));
-    assert_eq!(sandbox.ok("exec db --csv MGET hits grown"), "\"4\",\"7\"\n");
+    assert_eq!(call(&mut redis, "EXISTS h hits grown name same"), Reply::Integer(4));
+    let held = || sandbox.ok("exec db --csv MGET hits grown name").replace('"', "");
+    assert_eq!(held(), "4,3,alice\n");
+    // While Redis keeps it, a value that has only gained bits is simply its newer state.
+    sandbox.ok(&format!("pull db {} --match grown", server.url()));
+    assert_eq!(held(), "4,7,alice\n");
     assert!(sandbox.ok("exec db GET h").contains("bytes-b"));
 }
 

@@ -28,7 +28,10 @@ pub fn expire(tx: &mut Transaction<'_>, args: Args<'_>, form: TimeForm) -> Outco
         Some(old_ms) => nx || (gt && new_ms <= old_ms) || (lt && new_ms >= old_ms),
         None => xx || gt,
     };
-    Reply::flag(!is_ruled_out && tx.set_deadline_ms(args[1], new_ms.max(0) as u64)?)
+    // No time to live means a deletion, even in a replay with expiry off.
+    let is_over = form.is_relative && new_ms <= tx.now_ms() as i64;
+    let new_ms = if is_over { 0 } else { new_ms.max(0) as u64 };
+    Reply::flag(!is_ruled_out && tx.set_deadline_ms(args[1], new_ms)?)
 }
 
 pub fn persist(tx: &mut Transaction<'_>, args: Args<'_>) -> Outcome {

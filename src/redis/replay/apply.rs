@@ -84,11 +84,10 @@ impl<'a, 'db> Applier<'a, 'db> {
         let archived = self.archived_at_risk(step, &args)?;
         match step.kind {
             Kind::String { deadline_ms } => {
-                let deadline_ms = deadline_ms.filter(|_| !self.options.lifts_deadlines);
                 self.put(args[0], args[1], deadline_ms)?;
                 self.done.applied += 1;
-                self.done.expired +=
-                    u64::from(deadline_ms.is_some_and(|ms| ms < self.now_ms as i64));
+                let is_past = deadline_ms.is_some_and(|ms| ms < self.now_ms as i64);
+                self.done.expired += u64::from(is_past && !self.options.lifts_deadlines);
             }
             Kind::Other { is_lasting, name } => {
                 self.done.left_behind.add(&name.to_string(), args[0]);

@@ -21,6 +21,7 @@ use crate::disk::Space;
 use crate::eval::beside;
 use crate::history::{self, ReplayOptions, Replayed, time_of};
 use crate::redis::files::{Batch, FileList, Kind, Reader};
+use crate::redis::reply::is_mistake;
 use crate::{Db, Error, ErrorKind, Result};
 
 /// Beside a batch that is larger than this, no other is held.
@@ -166,10 +167,10 @@ impl Run<'_> {
                 self.resumption.advance(bookmark, sequence);
                 return Ok(());
             }
-            // The fault is the command's, and not the database's.
-            Err(Halt::Failed(
-                error @ (Error::Limit { .. } | Error::InvalidInput(_) | Error::Syntax { .. }),
-            )) if reached.is_some() || matches!(error, Error::Limit { .. }) => {
+            Err(Halt::Failed(error))
+                if is_mistake(&error)
+                    && (reached.is_some() || matches!(error, Error::Limit { .. })) =>
+            {
                 (error.kind(), error.to_string())
             }
             Err(Halt::Failed(error)) => return Err(error),

@@ -2,11 +2,10 @@
 
 use super::apply::{Applied, Applier, Command, UNSURE_TYPE, WRONG_TYPE};
 use super::notes::Note;
-use crate::engine::ReplayClock;
 use crate::redis::effect::Effect;
 use crate::redis::files::Origin;
+use crate::redis::is;
 use crate::redis::table::resolve;
-use crate::redis::{canonical, is};
 
 const MAX_NAMED_KEYS: usize = 20;
 
@@ -123,11 +122,6 @@ impl Applier<'_, '_> {
     pub fn deadline(&mut self, command: &Command<'_>) -> Applied {
         let args = command.args;
         let Some(key) = self.kept(command.step.db, args[1]) else { return Ok(()) };
-        // No time to live means a deletion, even with expiry off.
-        let is_relative = is(args[0], "expire") || is(args[0], "pexpire");
-        if is_relative && args.get(2).and_then(|ttl| canonical(ttl)).is_some_and(|ttl| ttl <= 0) {
-            self.tx.set_replay_clock(ReplayClock::At(self.tx.now_ms()));
-        }
         self.unsettle(key)?;
         self.run(command, key, args).map(drop)
     }

@@ -73,7 +73,8 @@ fn lifting_leaves_no_deadline_and_loses_no_key_to_one() {
     let mut expected = String::from("a=1 b=2");
     if cfg!(feature = "lua") {
         file += "EVAL \"redis.call('set', KEYS[1] .. 'x', 3, 'EX', 100)\" 1 c\n";
-        expected += " cx=3";
+        file += "SET d 4\nEVAL \"redis.call('expire', 'd', 0) redis.call('append', 'd', 5)\" 0\n";
+        expected += " cx=3 d=5";
     }
     let (target, options) = (Target::new(), ReplayOptions::new().lift_deadlines(true));
     target.replay_as("source", file.as_bytes(), &options).unwrap();
