@@ -257,6 +257,10 @@ fn a_row_above_the_header_is_refused_and_a_title_is_not() {
             "line 1: this row stands above the header",
         );
     }
+    let sorted = Sandbox::with_input("ann,2025-01-31\nbob,2025-01-31\nid,time\nzoe,2025-01-31\n");
+    let output = sorted.command(&format!("{IMPORT} --map-ids")).output().unwrap();
+    let warnings = crate::sandbox::expect(output, 0).1;
+    assert_eq!(warnings.matches("line 1: this and 1 more above the header").count(), 1);
     let titles = "Exported,2025-02-01\nReport 7,2025-02-01\n2025,\n";
     Sandbox::with_input(format!("{titles}id,time\n8,2025-01-31\n")).ok(IMPORT);
 }
@@ -264,9 +268,9 @@ fn a_row_above_the_header_is_refused_and_a_title_is_not() {
 #[test]
 fn a_zones_name_in_a_date_format_gets_a_warning_unless_the_zone_is_given() {
     for (flags, is_warned) in [("", true), (" --source-tz America/New_York", false)] {
-        let sandbox = Sandbox::with_input("id,time\n1,2025-01-31 23:30 EST\n");
+        let sandbox = Sandbox::with_input("id,time\n1,01-31 23:30 EST 2025\n");
         let mut import = sandbox.command(&format!("{IMPORT}{flags}"));
-        let output = import.args(["--date-format", "%Y-%m-%d %H:%M EST"]).output().unwrap();
+        let output = import.args(["--date-format", "%m-%d %H:%M EST %Y"]).output().unwrap();
         assert_eq!(crate::sandbox::expect(output, 0).1.contains("mere letters"), is_warned);
     }
 }

@@ -60,7 +60,13 @@ fn a_line_of_several_values_erases_nobody() {
     let sandbox = Sandbox::new();
     sandbox.write("users", "42\n7\n1\n2\nDoe\n\"Doe, J\"\n");
     sandbox.ok("load db m users --format ids --map-ids");
-    for (list, line) in [("account,orders\n42,7\n", 1), ("1,002\n", 1), ("42\nDoe, J\n", 2)] {
+    for (list, line) in [
+        ("account,orders\n42,7\n", 1),
+        ("1,002\n", 1),
+        ("42\t7\n", 1),
+        ("42;7\n", 1),
+        ("42\nDoe, J\n", 2),
+    ] {
         sandbox.write("ids", list);
         sandbox.fails(
             "forget db --ids-from ids",

@@ -127,8 +127,10 @@ fn a_last_day_with_times_of_day_is_partial() {
 }
 
 #[test]
-fn a_last_day_is_whole_if_the_file_goes_on_to_the_next() {
-    for (later, whole) in [("2025-01-03", "02,1\n"), ("2052-01-02", "01,1\n")] {
+fn a_last_day_is_whole_if_the_file_goes_on() {
+    for (later, whole) in
+        [("2025-01-03", "02,1\n"), ("2025-01-05", "02,1\n"), ("2052-01-02", "01,1\n")]
+    {
         let sandbox = Sandbox::with_input(format!(
             "id,time\n1,2025-01-01T09:00Z\n1,2025-01-02T09:00Z\n1,{later}T09:00Z\n"
         ));

@@ -173,10 +173,10 @@ fn store(
     Ok(Exit::SUCCESS)
 }
 
-/// The last word of a date format, if it looks like the name of a zone, such as `EST`.
+/// A word of a date format that looks like the name of a zone, such as `EST`.
 fn zone_letters(format: &str) -> Option<&str> {
-    let word = format.rsplit(' ').next()?;
-    (word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase())).then_some(word)
+    let is_name = |word: &&str| word.len() >= 3 && word.bytes().all(|it| it.is_ascii_uppercase());
+    format.split([' ', '(', ')', '[', ']']).find(is_name)
 }
 
 /// For someone who has named none.

@@ -14,13 +14,18 @@ pub struct Csv {
     pub width: usize,
     /// Where each of the options' columns is among them.
     pub indexes: Vec<usize>,
+    /// A warning about the lines above the header, for when the rows are read.
+    pub doubt: Option<String>,
 }
 
 const QUOTES_ARE_TEXT: &str = "if quotes are plain text in this file, give `Quoting::None`";
 
 impl<F: FnMut(Row<'_>, &ImportOptions) -> Result<bool, Fault>> Reader<'_, F> {
     pub fn csv(&mut self, mut input: Input<'_>, layout: Csv) -> Result<()> {
-        let (Csv { separator, width, indexes }, options) = (&layout, self.options);
+        let (Csv { separator, width, indexes, doubt }, options) = (&layout, self.options);
+        if let Some(doubt) = doubt {
+            tracing::warn!("{doubt}");
+        }
         let (mut fields, first_line) =
             (Fields::of(separator, options.quoting.unwrap_or(Quoting::Doubled)), input.next_line());
         while !input.is_finished()? {
@@ -89,7 +94,7 @@ impl<F: FnMut(Row<'_>, &ImportOptions) -> Result<bool, Fault>> Reader<'_, F> {
 
     /// Whether, with quotes as plain text, it has two rows. One may seem to be in any field's lines.
     #[cold]
-    fn swallows_rows(&self, row: &[u8], Csv { separator, width, indexes }: &Csv) -> bool {
+    fn swallows_rows(&self, row: &[u8], Csv { separator, width, indexes, .. }: &Csv) -> bool {
         let (mut fields, zones, options) =
             (Fields::of(separator, Quoting::None), Zones::utc(), self.options);
         let time = indexes[..options.event_columns()].get(TIME);

@@ -36,15 +36,37 @@ struct Candidate {
 }
 
 struct Looks {
+    /// A title's label has no digit, or has a space.
     like_id: bool,
+    may_be_id: bool,
     like_time: bool,
 }
 
-/// Whether a line above the header would be a sound row below it. A title's label has no digit, or has a space.
-fn is_data(cells: &[Looks], csv: &Csv, options: &ImportOptions) -> bool {
-    cells.len() == csv.width
-        && cells[csv.indexes[ID]].like_id
-        && (options.event_columns() <= TIME || cells[csv.indexes[TIME]].like_time)
+/// Refuses the lines above the header if they are rows of data, and gives a warning if they may be.
+fn check_titles<'a>(
+    lines: impl Iterator<Item = (u64, &'a [Looks])>,
+    csv: &Csv,
+    input: &Input<'_>,
+    options: &ImportOptions,
+) -> Result<Option<String>> {
+    let mut doubtful = Vec::new();
+    for (line, cells) in lines.filter(|(_, cells)| cells.len() == csv.width) {
+        let id = &cells[csv.indexes[ID]];
+        if options.event_columns() > TIME && !cells[csv.indexes[TIME]].like_time {
+            continue;
+        }
+        if id.like_id {
+            return Err(input.error(line, DATA_ABOVE));
+        }
+        doubtful.extend(id.may_be_id.then_some(line));
+    }
+    Ok(doubtful.first().map(|&first| {
+        let cause = format!(
+            "this and {} more above the header were skipped as titles, but would be sound rows; if they are, move the header to the top and import again",
+            doubtful.len() - 1
+        );
+        input.error(first, cause).to_string()
+    }))
 }
 
 /// Reads past the header: the first row that has all of the columns, under any separator.
@@ -102,11 +124,10 @@ fn search(
                 for (number, separator) in separators.iter().enumerate() {
                     match try_header(input, options, separator, names)? {
                         Some(Ok(csv)) => {
-                            let mut above = skipped.iter().filter(|it| it.1 == number);
-                            return match above.find(|it| is_data(&it.2, &csv, options)) {
-                                Some((line, ..)) => Err(input.error(*line, DATA_ABOVE)),
-                                None => Ok(Ok(Layout::Csv(csv))),
-                            };
+                            let above = skipped.iter().filter(|it| it.1 == number);
+                            let above = above.map(|it| (it.0, &it.2[..]));
+                            let doubt = check_titles(above, &csv, input, options)?;
+                            return Ok(Ok(Layout::Csv(Csv { doubt, ..csv })));
                         }
                         Some(Err(mut row)) => {
                             skipped.push((row.line, number, std::mem::take(&mut row.cells)));
@@ -184,6 +205,7 @@ fn by_number(
         separator: separator.clone(),
         width,
         indexes: options.columns.iter().map(index).collect::<Result<_>>()?,
+        doubt: None,
     })
 }
 
@@ -203,6 +225,7 @@ fn try_header(
     let looks = |field: &[u8]| Looks {
         like_id: !field.trim_ascii().contains(&b' ')
             && field.iter().any(|byte| byte.is_ascii_digit() || *byte == b'@'),
+        may_be_id: matches!(options.id_format.parse(field), Ok(Some(_))),
         like_time: is_time(field),
     };
     let has_time = || fields.iter(row).any(|field| is_time(&field));
@@ -239,7 +262,8 @@ fn try_header(
         return Err(input.error(line, cause));
     }
     input.take(extent);
-    Ok(Some(Ok(Csv { separator: separator.clone(), width: fields.len(), indexes: found.concat() })))
+    let (separator, width) = (separator.clone(), fields.len());
+    Ok(Some(Ok(Csv { separator, width, indexes: found.concat(), doubt: None })))
 }
 
 fn best_matches(fields: &Fields, row: &[u8], name: &str) -> Vec<usize> {

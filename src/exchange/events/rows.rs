@@ -79,7 +79,7 @@ impl Fault {
 pub struct Noted {
     pub without_id: u64,
     pub outside: u64,
-    /// The day after the last that was asked for, if it had a row.
+    /// The first day with a row, after those that were asked for.
     pub day_after: Option<Date>,
     pub bad: u64,
     pub first_bad: Vec<String>,
@@ -164,8 +164,8 @@ impl<'a, F: FnMut(Row<'_>, &ImportOptions) -> Result<bool, Fault>> Reader<'a, F>
         let day = (first_property > TIME).then(|| self.day(cell(TIME))).transpose()?;
         if day.is_some_and(|day| !self.options.days.contains(&day)) {
             self.noted.outside += 1;
-            let after = self.options.days.end().tomorrow().ok();
-            self.noted.day_after = self.noted.day_after.or(after.filter(|_| day == after));
+            let after = day.filter(|day| day > self.options.days.end());
+            self.noted.day_after = self.noted.day_after.into_iter().chain(after).min();
             return Ok(true);
         }
         let (label, mut values) =

@@ -21,7 +21,7 @@ pub fn read(
     match format {
         IdFormat::Number | IdFormat::MappedNumber => read_numbers(input, format, header, add),
         IdFormat::Mapped | IdFormat::MappedText => {
-            read_texts(input, format, header, |id, _| add(id))
+            read_texts(input, [b','], format, header, |id, _| add(id))
         }
     }
 }
@@ -29,11 +29,11 @@ pub fn read(
 /// The same for ids of any text, where a line may have only one.
 pub fn read_lines(input: &mut dyn Read, mut add: impl FnMut(Id<'_>)) -> Result<Loaded> {
     let mut last_line = 0;
-    read_texts(input, IdFormat::MappedText, None, |id, line| {
+    read_texts(input, *b",;\t", IdFormat::MappedText, None, |id, line| {
         if std::mem::replace(&mut last_line, line) == line {
             return Err(error_at(
                 line,
-                "it has several values; keep only the column of ids, one on each line, and put an id that has a comma in double quotes",
+                "it has several values; keep only the column of ids, one on each line, and put an id that has a comma, a semicolon or a tab in double quotes",
             ));
         }
         add(id);
@@ -101,14 +101,15 @@ fn is_heading(value: &Value<'_>, is_valid: bool, lines: &Lines, header: Option<b
 
 /// Any text can be an id, so with no word on a `header`, only a usual column name starts one.
 /// `add` is told each id's line.
-fn read_texts(
+fn read_texts<const N: usize>(
     input: &mut dyn Read,
+    separators: [u8; N],
     format: IdFormat,
     header: Option<bool>,
     mut add: impl FnMut(Id<'_>, u64) -> Result<()>,
 ) -> Result<Loaded> {
     let (mut lines, mut doubtful, mut first_doubtful) = (Lines::default(), 0, Vec::new());
-    for_each_value(input, [b','], |value| {
+    for_each_value(input, separators, |value| {
         let starts_heading = || lines.current == 0 && header.unwrap_or(is_column_name(value.text));
         if lines.count == 0 && (value.line == lines.current || starts_heading()) {
             lines.skip(&value);

@@ -51,7 +51,8 @@ impl Covered {
         else {
             return Ok(());
         };
-        let goes_on = noted.day_after.is_some_and(|after| after.yesterday().ok() == Some(*last));
+        // A row that lies years ahead is more likely of a wrong clock.
+        let goes_on = noted.day_after.is_some_and(|after| after.year() - last.year() <= 1);
         let is_partial = noted.has_times_of_day && !goes_on;
         for batch in Vec::from_iter(&self.series).chunks(TRANSACTION_SERIES) {
             db.transaction(|tx| {
