@@ -8,7 +8,7 @@ use crate::cli::source::described;
 use crate::cli::text::counted;
 use crate::{Error, Shipped, Shipper, Standby};
 
-pub const TAKE_OVER_ONCE: &str = "a program that goes on shipping cannot have --take-over, or its restart would take the store back from a promoted standby; run `bitstrata ship DB STORE --take-over` once, and leave the flag out here";
+pub const TAKE_OVER_ONCE: &str = "a program that goes on running cannot have --take-over where logs are shipped, or its restart would take the store back from a promoted standby; run `bitstrata ship DB STORE --take-over` once, and leave the flag out here";
 
 const FOLLOW_PERIOD: Duration = Duration::from_millis(500);
 /// A failure that lasts is told again this often.

@@ -12,7 +12,7 @@ use crate::cli::source::described;
 use crate::cli::text::counted;
 use crate::cli::usage_error;
 use crate::cli::values::{Deadlines, parse_duration, parse_interval};
-use crate::{Db, Pruned, Selection, Series, Server, Store};
+use crate::{Db, Error, Pruned, Selection, Series, Server, Store};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Snapshots, shipping and archiving")]
@@ -53,10 +53,11 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn store(&self) -> anyhow::Result<Option<Store>> {
-        if self.take_over && self.ship.is_some() {
+        let store = self.store.as_deref().or(self.follow.as_deref()).map(Store::new).transpose()?;
+        let has_logs = |store: &Store| store.shipped().is_ok_and(|spans| !spans.is_empty());
+        if self.take_over && (self.ship.is_some() || store.as_ref().is_some_and(has_logs)) {
             return Err(usage_error(TAKE_OVER_ONCE));
         }
-        let store = self.store.as_deref().or(self.follow.as_deref()).map(Store::new).transpose()?;
         Ok(store.map(|store| store.take_over(self.take_over).prune_unrelated(self.prune_unrelated)))
     }
 
@@ -73,13 +74,22 @@ impl Schedule {
         let (every, mut store) = (self.every.unwrap_or(Duration::MAX), store.clone());
         // From here on the wall clock has no say, so its jumps neither hold up nor add a round.
         let (mut since, mut wait) = (Instant::now(), first_wait(db, &store, every));
+        let mut was_there = store.exists().unwrap_or(false);
         while signals.tick() {
             let is_due = self.every.is_some() && since.elapsed() >= wait;
             if !server.take_snapshot_request() && !is_due {
                 continue;
             }
             (since, wait) = (Instant::now(), every);
-            if self.round(db, &store, server) {
+            // A store that is no longer mounted must not be made anew on the disk beneath.
+            if was_there && matches!(store.exists(), Ok(false)) {
+                let (location, reason) =
+                    (store.location().into(), "it has gone; is its disk mounted?");
+                let error = Error::NotAStore { location, reason };
+                server.note_snapshot(Err(&error));
+                report("the snapshot", Err(error));
+            } else if self.round(db, &store, server) {
+                was_there = true;
                 // Whoever takes the store over from now on means to have it.
                 store = store.take_over(false);
             }

@@ -96,6 +96,11 @@ impl Store {
         Ok(self.remote().get(MARKER)?.is_some())
     }
 
+    /// Its name in a database's notes of which logs to keep.
+    pub(super) fn holder(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(self.location().as_bytes())
+    }
+
     /// The snapshots, and among them the catalogue if any key was archived. They come in the order
     /// in which they were taken, whatever their times say.
     pub fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::object::Hash;
-use crate::Result;
 use crate::bitmap::{Bitmap, Chunk, MAX_CHUNK_INDEX, Patch, Patches};
 use crate::disk::codec::{Decoded, Input, ensure, put_number};
 use crate::disk::{InlineWriter, Role, read_inline};
+use crate::{Error, Result};
 
 /// A query holds one part of each of its inputs, so a year of days must fit in memory.
 pub const PART_BYTES: usize = 256 << 10;
@@ -158,4 +158,9 @@ pub fn split(
 fn extend(span: &mut Option<Span>, index: u64, count: u32) {
     let span = span.get_or_insert(Span { first: index, last: index, count: 0 });
     (span.last, span.count) = (index, span.count + u64::from(count));
+}
+
+/// Those that a stub points to.
+pub fn parts_of(locator: &[u8]) -> Result<Vec<Part>> {
+    Part::list(locator).map_err(|check| Error::damaged("the stub of a key".as_ref(), 0, check))
 }

@@ -72,8 +72,8 @@ impl Store {
         let replaced = Replaced::up_to(remote, newest.first().map_or(0, |root| root.generation))?;
         kept.extend(newest);
         let (needed, present) = (needed_by(remote, &kept)?, list_objects(remote)?);
-        if let Some(&(shelf, hash)) = needed.difference(&present).next() {
-            return remote.at(shelf, hash, Err("the object is missing"));
+        if !needed.is_subset(&present) {
+            check_lacks_little(remote, &kept, &needed, &present)?;
         }
         let unneeded = present.difference(&needed).filter(|(shelf, _)| *shelf == Shelf::Objects);
         let objects: Vec<_> = unneeded.map(|(shelf, hash)| shelf.name(*hash)).collect();
@@ -97,6 +97,30 @@ impl Store {
             unrelated,
         })
     }
+}
+
+/// An error unless the missing objects are of keys that only catalogues still have. Those stay for
+/// good, and so would stop all pruning.
+fn check_lacks_little(
+    remote: &Arc<Remote>,
+    kept: &[Root],
+    needed: &HashSet<(Shelf, Hash)>,
+    present: &HashSet<(Shelf, Hash)>,
+) -> Result<()> {
+    let snapshots = Vec::from_iter(kept.iter().filter(|it| !is_catalogue(&it.name)).cloned());
+    let vital = needed_by(remote, &snapshots)?;
+    let missing = Vec::from_iter(needed.difference(present));
+    let is_vital = |it: &&&(Shelf, Hash)| {
+        snapshots.is_empty() || it.0 != Shelf::Archived || vital.contains(*it)
+    };
+    if let Some(&&(shelf, hash)) = missing.iter().find(is_vital) {
+        return remote.at(shelf, hash, Err("the object is missing"));
+    }
+    tracing::warn!(
+        objects = missing.len(),
+        "a catalogue lacks archived objects, which no kept snapshot needs; `verify` names them"
+    );
+    Ok(())
 }
 
 /// Every object that these roots reach. It reads their nodes, each once, and none of their parts.

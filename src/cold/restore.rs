@@ -7,8 +7,10 @@ use std::time::SystemTime;
 use super::image::Image;
 use super::remote::Remote;
 use super::root::Root;
+use super::shipped::FOLLOWED;
 use super::{Deadlines, SnapshotInfo, Store, Until};
-use crate::disk::Space;
+use crate::disk::{Entry, Space, new_epoch};
+use crate::history::lifted_row;
 use crate::{Bitmap, Result};
 
 /// A snapshot that is dated further ahead than this was taken under a wrong clock.
@@ -72,8 +74,15 @@ impl Store {
         path: &Path,
         deadlines: Deadlines,
     ) -> Result<Restored> {
-        let image =
+        let mut image =
             Image { restored_from: root.origin(remote), ..self.erased_copy(root, remote)?.0 };
+        if deadlines == Deadlines::Lift && root.position.sequence > 0 {
+            // Backups and standbys take databases at one position to be alike, and would miss the
+            // saved keys. Its number stays, so that the original's records can be replayed into it.
+            image.position.epoch = new_epoch(path)?;
+            image.rows.push(lifted_row(image.position, root.position)?);
+            image.rows.push((FOLLOWED.key(b""), Entry::Deleted));
+        }
         let view = self.options().open_image(image)?.view().with_expired();
         let (mut done, mut tally) = (0, Tally::default());
         self.options().create_from(path, &view, false, &mut |space, value, now_ms| {

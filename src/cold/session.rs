@@ -12,7 +12,7 @@ use super::shipped::seal;
 use super::upload::{Uploads, uploading};
 use crate::disk::{DatabaseId, HEADER_BYTES, Header};
 use crate::objects::{LOCK, Lease};
-use crate::{Db, Error, ErrorKind, Result, View};
+use crate::{Db, Error, ErrorKind, Result};
 
 const MAGIC: [u8; 8] = *b"bstrataO";
 /// The lock is checked again after this many removals.
@@ -151,8 +151,16 @@ fn lock(remote: &Remote) -> Result<Box<dyn Lease>> {
     lease.ok_or_else(|| Error::StoreBusy { location: remote.location.clone() })
 }
 
-/// For a store that is missing. One that keys are archived in must not be made anew, and empty.
-fn check_not_awaited(remote: &Remote, view: &View) -> Result<()> {
+/// For a store that is missing. One that has logs or archived keys must not be made anew, and empty.
+fn check_not_awaited(remote: &Remote, store: &Store, db: &Db) -> Result<()> {
+    // Until its first shipment, a shipper holds all logs.
+    if !store.take_over && !db.is_snapshot() && db.core().dir.log_held_by(store.holder())? > Some(0)
+    {
+        return Err(remote.not_a_store(
+            "it is missing, though logs were shipped to it; is its disk mounted? If it is lost for good, use `Store::take_over`",
+        ));
+    }
+    let view = db.view();
     if view.archive_store()?.is_some_and(|location| location == remote.location) {
         for found in view.keys([]) {
             if found?.archived {
@@ -172,7 +180,7 @@ fn needs_marker(remote: &Remote, store: &Store, db: &Db) -> Result<bool> {
         let is_ours = |name: &str| name == LOCK || name == "lost+found" || name.starts_with('.');
         let has_lost_marker = store.take_over && names.iter().any(|name| name == ROOTS);
         if !has_lost_marker {
-            check_not_awaited(remote, &db.view())?;
+            check_not_awaited(remote, store, db)?;
         }
         return match has_lost_marker || names.iter().all(|name| is_ours(name)) {
             true => Ok(true),

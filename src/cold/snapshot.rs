@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::erasure::{note_replaced, remember, unsettled_objects};
 use super::object::{Hash, Shelf};
-use super::parts::Part;
+use super::parts::parts_of;
 use super::remote::Remote;
 use super::root::{Root, is_catalogue, object_name};
 use super::session::Session;
@@ -122,9 +122,7 @@ pub(super) fn upload_internal(uploads: &mut Uploads<'_>, view: &View) -> Result<
 
 /// The objects that a stub points to.
 pub(super) fn objects_of(locator: &[u8]) -> Result<impl Iterator<Item = Hash> + use<>> {
-    let parts = Part::list(locator)
-        .map_err(|check| Error::damaged("the stub of a key".as_ref(), 0, check))?;
-    Ok(parts.into_iter().map(|part| part.hash))
+    Ok(parts_of(locator)?.into_iter().map(|part| part.hash))
 }
 
 fn no_archive() -> Error {

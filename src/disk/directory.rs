@@ -295,11 +295,6 @@ impl Directory {
         self.fs.sync_dir(&self.path).map_err(Error::io("sync", &self.path))
     }
 
-    /// A random number for a new writer's history.
-    pub fn new_epoch(&self) -> Result<u64> {
-        random(&self.path).map(u64::from_le_bytes)
-    }
-
     /// Makes `STEM.N.EXTENSION` with the first number that is free.
     fn write_aside(
         &self,
@@ -413,6 +408,11 @@ impl Directory {
     fn not_a_database(&self, reason: &'static str) -> Error {
         Error::NotADatabase { path: self.path.clone(), reason }
     }
+}
+
+/// A random number for a new writer's history, in the database at `path`.
+pub fn new_epoch(path: &Path) -> Result<u64> {
+    random(path).map(u64::from_le_bytes)
 }
 
 fn random<const N: usize>(path: &Path) -> Result<[u8; N]> {

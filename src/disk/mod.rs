@@ -11,7 +11,7 @@ mod manifest;
 mod piece;
 pub mod segment;
 
-pub use directory::{Directory, FileKind};
+pub use directory::{Directory, FileKind, new_epoch};
 pub use entry::{Entry, Key, MAX_KEY_BYTES, Origin, Space, archived_layer, put_head, read_head};
 pub use fs::{FileLock, FileMap, FileSystem, OsFileSystem, ReadFile, WriteFile};
 pub use header::{DatabaseId, HEADER_BYTES, Header};

@@ -2,10 +2,12 @@
 
 use crate::db::Db;
 use crate::disk::codec::{Input, put_bytes};
-use crate::engine::{Table, Transaction, View};
+use crate::disk::{Entry, Key, Position};
+use crate::engine::{Table, Transaction, View, value_of};
 use crate::{Error, ErrorKind, Result};
 
 const BOOKMARKS: Table = Table(b"r:");
+const LIFTED: Table = Table(b"rl");
 pub const NOTES: Table = Table(b"rn");
 
 /// How far one source has been applied.
@@ -46,6 +48,20 @@ impl Bookmark {
         });
         bookmarks.collect()
     }
+}
+
+/// The note of a restore that stands at `own`, and is `original` but for lifted deadlines.
+pub fn lifted_row(own: Position, original: Position) -> Result<(Key, Entry)> {
+    let epochs = [own.epoch, original.epoch].map(u64::to_le_bytes).concat();
+    Ok((LIFTED.key(b""), Entry::Whole(value_of(&epochs)?)))
+}
+
+/// That `original`, if nothing has been written since.
+pub fn before_lifting(view: &View) -> Result<Option<Position>> {
+    let (row, now) = (LIFTED.get(view, b"")?.unwrap_or_default(), view.position());
+    let ([own, original], _) = row.as_chunks() else { return Ok(None) };
+    let original = Position { epoch: u64::from_le_bytes(*original), ..now };
+    Ok((u64::from_le_bytes(*own) == now.epoch).then_some(original))
 }
 
 /// Whether both are handles on one directory.

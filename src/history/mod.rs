@@ -8,7 +8,7 @@ mod options;
 mod replay;
 mod tallies;
 
-pub use bookmarks::{Bookmark, NOTES};
+pub use bookmarks::{Bookmark, NOTES, lifted_row};
 pub use compare::{Diff, Difference, Held, diff};
 pub use log::{Base, Change, Cut, Log, RawLog, Record};
 pub use options::{ReplayOptions, Replayed, time_of};

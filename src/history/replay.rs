@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::bookmarks::{Bookmark, is_same_directory};
+use super::bookmarks::{Bookmark, before_lifting, is_same_directory};
 use super::logged::apply_logged;
 use super::options::time_of;
 use super::{ReplayOptions, Replayed};
@@ -102,9 +102,10 @@ fn find_start(db: &Db, source: &Db, path: &Path, pattern: &[u8]) -> Result<RawLo
         Bookmark::all(&view)?.into_iter().find(|place| place.source == SOURCE && place.is_last);
     let replayed = place.and_then(|place| decode(&place.bytes).ok());
     // A new database, a restored one and a plain copy are themselves points in the history.
-    let own = Start { position: view.position(), time_ms: None, pattern: None };
+    let own = [view.position()].into_iter().chain(before_lifting(&view)?);
+    let own = own.map(|position| Start { position, time_ms: None, pattern: None });
     let mut failure = diverged(path);
-    for start in replayed.into_iter().chain([own]) {
+    for start in replayed.into_iter().chain(own) {
         match RawLog::after(source, Some(start.position.sequence)) {
             Ok(Some(mut log)) if log.position == start.position => {
                 if start.pattern.is_some_and(|earlier| earlier != pattern) {

@@ -15,7 +15,7 @@ use crate::bitmap::{Bitmap, Meta, join};
 use crate::db::Options;
 use crate::disk::codec::COUNTER_LIMIT;
 use crate::disk::segment::{Segment, Walk};
-use crate::disk::{Directory, Entry, FileKind, Key, Manifest, Position, Space};
+use crate::disk::{Directory, Entry, FileKind, Key, Manifest, Position, Space, new_epoch};
 use crate::engine::View;
 use crate::engine::{Merge, Source, Tree};
 use crate::engine::{NewValue, ValueFiles};
@@ -100,7 +100,7 @@ impl Options {
         // records would be applied to copies that still have the old keys, and give wrong counts.
         if in_doubt.iter().any(|doubt| !matches!(doubt, Doubt::AfterSequence(_))) {
             let sequence = (manifest.flushed.sequence + 1).min(COUNTER_LIMIT - 1);
-            manifest.flushed = Position { epoch: survey.dir.new_epoch()?, sequence };
+            manifest.flushed = Position { epoch: new_epoch(survey.dir.path())?, sequence };
         }
         let kept = keep_evidence(&survey, &in_doubt)?;
         survey.dir.publish(&manifest)?;

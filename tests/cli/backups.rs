@@ -210,6 +210,53 @@ fn a_store_that_keys_are_archived_in_is_not_made_anew() {
 }
 
 #[test]
+fn a_store_that_logs_were_shipped_to_is_made_anew_only_when_told_to() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("exec db SETBIT k 7 1");
+    sandbox.ok("ship db store");
+    std::fs::rename(sandbox.path("store"), sandbox.path("unmounted")).unwrap();
+    for command in ["ship db store", "ship db store", "snapshot db store"] {
+        sandbox.fails(command, 1, "is its disk mounted? If it is lost for good, use --take-over");
+        assert!(!sandbox.path("store").exists(), "{command}");
+    }
+    sandbox.ok("ship db store --take-over");
+    assert_eq!(sandbox.ok("query store k"), "1\n");
+}
+
+#[test]
+fn archived_keys_outlive_the_folder_that_their_store_was_named_from() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("exec db SETBIT k 7 1");
+    std::fs::create_dir(sandbox.path("job")).unwrap();
+    sandbox.ok("archive db job/../store --match k");
+    std::fs::remove_dir(sandbox.path("job")).unwrap();
+    assert_eq!(sandbox.ok("query db k --ids"), "7\n");
+}
+
+#[test]
+fn an_archived_key_that_is_lost_and_deleted_stops_no_pruning_or_erasure() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("exec db SETBIT lost 7 1");
+    sandbox.ok("archive db store --match lost");
+    let objects = Vec::from_iter(std::fs::read_dir(sandbox.path("store/archived")).unwrap());
+    sandbox.ok("exec db SET kept abc");
+    sandbox.ok("archive db store --match kept");
+    sandbox.ok("snapshot db store");
+    objects.into_iter().for_each(|object| std::fs::remove_file(object.unwrap().path()).unwrap());
+    sandbox.fails("prune store --keep 1", 1, "the object is missing");
+
+    sandbox.ok("exec db DEL lost");
+    sandbox.ok("snapshot db store");
+    assert!(told(&sandbox, "prune store --keep 1").contains("a catalogue lacks"));
+    sandbox.ok("forget db 7 --match *");
+    assert!(told(&sandbox, "archive db store --match kept").contains("\"lost\""));
+    sandbox.ok("snapshot db store");
+    sandbox.ok("prune store --keep 1");
+    sandbox.ok("verify store");
+    assert_eq!(sandbox.ok("exec store --snapshot archive GET kept"), "\"`bc\"\n");
+}
+
+#[test]
 fn a_record_number_that_two_histories_have_gets_a_warning() {
     let sandbox = Sandbox::new();
     let count = |db: &str, step: u32| {
@@ -225,7 +272,10 @@ fn a_record_number_that_two_histories_have_gets_a_warning() {
     assert!(!told(&sandbox, "restore store fork --until-seq 2").contains("several histories"));
     sandbox.fails("ship fork store --take-over --follow", 2, "cannot have --take-over");
     #[cfg(feature = "server")]
-    sandbox.fails("serve fork --store store --ship 1s --take-over", 2, "cannot have --take-over");
+    for period in ["--ship", "--every"] {
+        let serve = format!("serve fork --store store {period} 1s --take-over");
+        sandbox.fails(&serve, 2, "cannot have --take-over");
+    }
     sandbox.ok("snapshot fork store --take-over");
     sandbox.ok("ship fork store");
     count("fork", 100);
@@ -275,6 +325,18 @@ mod schedule {
         serve_until(sandbox.command("serve db --store store --every 1s --keep 1"), 2, "Took");
         assert!(!names(&sandbox).contains(&"future".into()));
         assert_eq!(sandbox.ok("exec store GET k"), "\"new\"\n");
+    }
+
+    #[test]
+    fn a_store_that_goes_missing_is_not_made_anew() {
+        let sandbox = Sandbox::new();
+        let mut serve = sandbox.command("serve db --store store --every 1s --port 0");
+        let mut server = Server(serve.spawn().unwrap());
+        let mut lines = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+        assert!(lines.any(|line| line.starts_with("Took")));
+        std::fs::rename(sandbox.path("store"), sandbox.path("unmounted")).unwrap();
+        assert!(lines.take(5).any(|line| line.contains("is its disk mounted?")));
+        assert!(!sandbox.path("store").exists());
     }
 
     #[test]

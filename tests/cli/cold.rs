@@ -192,6 +192,7 @@ fn deadlines_are_kept_or_lifted_as_asked() {
     assert_eq!(sandbox.ok("exec past GET k"), "\"v\"\n");
     assert!(both(&sandbox, "restore past kept").1.starts_with("warning: 1 key expired since"));
     assert_eq!(sandbox.ok("exec kept GET k"), "(nil)\n");
+    assert!(both(&sandbox, "compact kept").1.contains("it keeps 1 expired key"));
     assert!(sandbox.ok("restore past db --deadlines lift").ends_with("deadlines of 1 key.\n"));
     assert_eq!(sandbox.ok("exec db TTL k"), "(integer) -1\n");
 

@@ -10,6 +10,7 @@ use crate::cli::Exit;
 use crate::cli::output::tell;
 use crate::cli::progress;
 use crate::cli::source::open_writer;
+use crate::cli::text::counted;
 
 /// Twice the usual interval of shipping.
 const SHIPMENT_WAIT: Duration = Duration::from_secs(2);
@@ -31,6 +32,15 @@ pub fn run(Args { db }: Args) -> anyhow::Result<Exit> {
         db.compact()?;
         after = db.stats()?;
     }
+    let view = db.view();
+    let expired = view.with_expired().key_count()? - view.key_count()?;
+    if expired > 0 && view.is_as_replayed()? {
+        tell(&format!(
+            "note: it keeps {} until the first write, since a replay may yet lift a deadline",
+            counted(expired, "expired key")
+        ));
+    }
+    drop(view);
     db.close()?;
     writeln!(io::stdout(), "Compacted from {before} to {} bytes.", after.stored_bytes)?;
     if after.kept_log_bytes > 0 {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::mask::{locator_without, parts_of};
+use super::mask::locator_without;
 use crate::bitmap::{Bitmap, Edit, Meta};
+use crate::cold::parts::parts_of;
 use crate::disk::{Key, Space};
 use crate::ids::{ERASURES, Erasure, Targets, UNFINISHED, number, set_among};
 use crate::properties::drop_unused_values;

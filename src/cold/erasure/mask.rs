@@ -6,18 +6,14 @@ use super::remembered::later_than;
 use crate::bitmap::{Bitmap, Edit, Layer, Meta, split};
 use crate::cold::image::Image;
 use crate::cold::object::Shelf;
-use crate::cold::parts::{Part, Span};
+use crate::cold::parts::{Part, Span, parts_of};
 use crate::cold::remote::Remote;
 use crate::cold::root::Root;
 use crate::disk::{Entry, Space};
 use crate::engine::{GAPS_KEY, RemoteLevel, Source, value_of};
 use crate::ids::{ERASURES, Targets, UNFINISHED, offset_in, page_bytes, page_without, set_among};
 use crate::properties::unused_rows;
-use crate::{Error, Result, Store};
-
-pub fn parts_of(locator: &[u8]) -> Result<Vec<Part>> {
-    Part::list(locator).map_err(|check| Error::damaged("the stub of a key".as_ref(), 0, check))
-}
+use crate::{Result, Store};
 
 /// The locator of `value` without the bits at `offsets`, which ascend and are all set.
 pub fn locator_without(value: &Bitmap, parts: Vec<Part>, offsets: &[u64]) -> Result<Arc<[u8]>> {

@@ -5,9 +5,9 @@
 
 use std::collections::HashSet;
 
-use super::mask::parts_of;
 use super::remembered::{FOLDER, UNSETTLED, read};
 use crate::cold::object::{Hash, Shelf};
+use crate::cold::parts::parts_of;
 use crate::cold::prune::needed_by;
 use crate::cold::remote::Remote;
 use crate::cold::root::{Root, is_catalogue};

@@ -12,7 +12,7 @@ use crate::disk::{DatabaseId, Key, Origin, Position, Space, archived_layer};
 use crate::engine::{NewValue, REPLAYED, Table, Transaction, ValueFiles, View};
 use crate::{Db, Error, Result};
 
-const FOLLOWED: Table = Table(b"rp");
+pub const FOLLOWED: Table = Table(b"rp");
 
 /// The last shipped record that a database has applied. Its own has that number, but another epoch.
 #[derive(Clone, Copy)]

@@ -15,6 +15,7 @@ mod standby;
 mod start;
 mod upkeep;
 
+pub use apply::FOLLOWED;
 pub use listing::seal;
 pub use restore::Until;
 pub use shipper::{Shipped, Shipper};

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::listing::{Listing, Slots};
 use super::packer::{Pack, Packer};
 use super::slot::{self, BODY_PART, VALUE_PART, put_entry, spill_name};
@@ -147,7 +145,7 @@ impl Shipper {
     fn connect(&mut self, done: &mut Shipped) -> Result<Link> {
         self.db.refresh()?;
         if self.held.is_none() && !self.db.is_snapshot() {
-            self.hold(0)?;
+            self.hold(self.db.core().dir.log_held_by(self.store.holder())?.unwrap_or(0))?;
         }
         if self.has_connected {
             // A store that is no longer mounted must not be made anew on the disk beneath.
@@ -165,7 +163,7 @@ impl Shipper {
 
     fn hold(&mut self, log: u64) -> Result<()> {
         if self.held != Some(log) {
-            let held = self.db.core().dir.hold_logs(xxh3_64(self.store.location().as_bytes()), log);
+            let held = self.db.core().dir.hold_logs(self.store.holder(), log);
             // A full disk is when the last records matter most. At worst, a snapshot is needed later.
             match held {
                 Err(error) if error.kind() == crate::ErrorKind::Io && self.held.is_some() => {}

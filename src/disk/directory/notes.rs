@@ -27,8 +27,17 @@ impl Directory {
 
     /// The first log that anybody has asked to have kept.
     pub fn first_held_log(&self) -> Result<Option<u64>> {
+        self.first_held(HOLD)
+    }
+
+    /// What `holder` last asked.
+    pub fn log_held_by(&self, holder: u64) -> Result<Option<u64>> {
+        self.first_held(&format!("{HOLD}{holder:016x}."))
+    }
+
+    fn first_held(&self, prefix: &str) -> Result<Option<u64>> {
         let first = |name: &String| name.strip_prefix(HOLD)?.split_once('.')?.1.parse().ok();
-        Ok(self.list()?.iter().filter_map(first).min())
+        Ok(self.list()?.iter().filter(|name| name.starts_with(prefix)).filter_map(first).min())
     }
 
     pub fn read_deposed(&self) -> Option<String> {

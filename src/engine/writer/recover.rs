@@ -16,7 +16,7 @@ use super::{Serial, Unflushed};
 use crate::Result;
 use crate::disk::codec::Input;
 use crate::disk::log::{FIRST_FRAME, LogReader, LogWriter};
-use crate::disk::{Directory, FileKind, Kept, LogInfo, Manifest};
+use crate::disk::{Directory, FileKind, Kept, LogInfo, Manifest, new_epoch};
 use crate::engine::Core;
 use crate::engine::Tree;
 use crate::engine::ValueFiles;
@@ -132,7 +132,7 @@ pub(super) fn recover(
         replay(dir, &mut tree, &mut LogReader::open(dir, info)?, &mut unflushed)?;
         manifest.logs.push(info);
     }
-    let log = Arc::new(LogWriter::create(dir, dir.new_epoch()?, tree.position)?);
+    let log = Arc::new(LogWriter::create(dir, new_epoch(dir.path())?, tree.position)?);
     manifest.logs.push(LogInfo { number: log.number, closed_len: None });
     let last_ms = manifest.kept.iter().map(|kept| kept.time_ms).fold(tree.time_ms, u64::max);
     let last_ms = last_ms.max(std::mem::replace(&mut manifest.time_ms, now_ms));

@@ -4,7 +4,8 @@ use std::fs;
 use std::time::Duration;
 
 use bitstrata::{
-    Db, Deadlines, Error, KeepLogs, Options, Selection, Series, Shipper, Standby, Until, diff,
+    Db, Deadlines, Error, KeepLogs, Options, ReplayOptions, Selection, Series, Shipper, Standby,
+    Until, diff, replay,
 };
 
 use super::{DAY, LARGE_BYTES, World, assert_refused, everything, flip, ids, noon, size, store_at};
@@ -300,19 +301,51 @@ fn no_record_after_a_repair_is_applied_to_the_keys_from_before_it() {
 
 #[test]
 fn keys_that_a_restore_has_saved_from_their_deadlines_are_in_its_backups() {
+    for was_standby in [false, true] {
+        let world = World::new();
+        world.db.set_bit("brief", 5, true).unwrap();
+        world.db.set_ttl("brief", DAY).unwrap();
+        drop(world.shipper());
+        if was_standby {
+            let promoted = world.standby("promoted");
+            promoted.promote().unwrap();
+            world.store.snapshot(promoted.db(), None).unwrap();
+        }
+        let standby = world.standby("standby");
+        world.clock.advance(2 * DAY.as_millis() as u64);
+        let store = world.store.clone().clock(world.clock.clone());
+        store.restore(None, world.path("lifted"), Deadlines::Lift).unwrap();
+        let db = world.open("lifted");
+        let mut shipper = store.take_over(true).shipper(&db);
+        shipper.ship().unwrap();
+        db.set_bit("later", 1, true).unwrap();
+        shipper.ship().unwrap();
+        assert!(world.rebuilt("copy", Until::End).get_bit("brief", 5).unwrap());
+        assert_level(&standby, &db);
+    }
+}
+
+#[test]
+fn a_replay_goes_on_from_a_restore_that_has_lifted_deadlines() {
     let world = World::new();
+    world.db.set_keep_logs(KeepLogs::UpToBytes(1 << 30)).unwrap();
     world.db.set_bit("brief", 5, true).unwrap();
     world.db.set_ttl("brief", DAY).unwrap();
-    drop(world.shipper());
+    world.store.snapshot(&world.db, None).unwrap();
+    world.db.set_bit("later", 1, true).unwrap();
     world.clock.advance(2 * DAY.as_millis() as u64);
     let store = world.store.clone().clock(world.clock.clone());
-    store.restore(None, world.path("lifted"), Deadlines::Lift).unwrap();
-    let db = world.open("lifted");
-    let mut shipper = store.take_over(true).shipper(&db);
-    shipper.ship().unwrap();
-    db.set_bit("later", 1, true).unwrap();
-    shipper.ship().unwrap();
-    assert!(world.rebuilt("copy", Until::End).get_bit("brief", 5).unwrap());
+    for (name, has_diverged) in [("lifted", false), ("written", true)] {
+        store.restore(None, world.path(name), Deadlines::Lift).unwrap();
+        let db = world.open(name);
+        if has_diverged {
+            db.set_bit("own", 1, true).unwrap();
+            assert_refused(replay(&db, world.path("db"), &ReplayOptions::new()), "has diverged");
+        } else {
+            assert_eq!(replay(&db, world.path("db"), &ReplayOptions::new()).unwrap().applied, 1);
+            assert!(db.get_bit("brief", 5).unwrap() && db.get_bit("later", 1).unwrap());
+        }
+    }
 }
 
 #[test]
