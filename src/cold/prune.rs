@@ -7,12 +7,14 @@ use super::Store;
 use super::erasure::Replaced;
 use super::lineage::is_related;
 use super::object::{Hash, Shelf};
+use super::parts::parts_of;
 use super::remote::Remote;
 use super::root::{ROOTS, Root, is_catalogue, object_name};
 use super::session::{Session, list_objects};
 use super::shipped::{LOGS, SPILLS, unneeded_logs};
 use super::tree_reader::Node;
-use crate::{Db, Error, Result};
+use crate::disk::Space;
+use crate::{Bitmap, Db, Error, ErrorKind, Result};
 
 /// What [`Store::prune`] did.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +33,8 @@ impl Store {
     /// Keeps the newest `keep` snapshots, at least one, and removes the others with whatever only
     /// they need, shipped logs included, and whatever failed runs left. The catalogue and archived keys always stay,
     /// but for objects that an [erasure](Db::forget) has replaced. If a
-    /// snapshot to be kept lacks any object, nothing is removed.
+    /// snapshot to be kept lacks any object, or one to be removed has a key that a catalogue has lost,
+    /// nothing is removed.
     ///
     /// A former owner's snapshots count only if the present owner was restored from one of them in
     /// this store, at any remove, or with [`Store::prune_unrelated`]. Otherwise they all stay. So do
@@ -73,7 +76,7 @@ impl Store {
         kept.extend(newest);
         let (needed, present) = (needed_by(remote, &kept)?, list_objects(remote)?);
         if !needed.is_subset(&present) {
-            check_lacks_little(remote, &kept, &needed, &present)?;
+            self.check_can_spare(remote, &kept, &old, &needed, &present)?;
         }
         let unneeded = present.difference(&needed).filter(|(shelf, _)| *shelf == Shelf::Objects);
         let objects: Vec<_> = unneeded.map(|(shelf, hash)| shelf.name(*hash)).collect();
@@ -97,30 +100,60 @@ impl Store {
             unrelated,
         })
     }
-}
 
-/// An error unless the missing objects are of keys that only catalogues still have. Those stay for
-/// good, and so would stop all pruning.
-fn check_lacks_little(
-    remote: &Arc<Remote>,
-    kept: &[Root],
-    needed: &HashSet<(Shelf, Hash)>,
-    present: &HashSet<(Shelf, Hash)>,
-) -> Result<()> {
-    let snapshots = Vec::from_iter(kept.iter().filter(|it| !is_catalogue(&it.name)).cloned());
-    let vital = needed_by(remote, &snapshots)?;
-    let missing = Vec::from_iter(needed.difference(present));
-    let is_vital = |it: &&&(Shelf, Hash)| {
-        snapshots.is_empty() || it.0 != Shelf::Archived || vital.contains(*it)
-    };
-    if let Some(&&(shelf, hash)) = missing.iter().find(is_vital) {
-        return remote.at(shelf, hash, Err("the object is missing"));
+    /// An error unless the missing objects are of keys that only catalogues still have, and no `old`
+    /// snapshot has their best copy. Catalogues stay for good, and so would stop all pruning.
+    fn check_can_spare(
+        &self,
+        remote: &Arc<Remote>,
+        kept: &[Root],
+        old: &[Root],
+        needed: &HashSet<(Shelf, Hash)>,
+        present: &HashSet<(Shelf, Hash)>,
+    ) -> Result<()> {
+        let (catalogues, snapshots): (Vec<_>, Vec<_>) =
+            kept.iter().cloned().partition(|root| is_catalogue(&root.name));
+        let vital = needed_by(remote, &snapshots)?;
+        for &(shelf, hash) in needed.difference(present) {
+            if snapshots.is_empty() || shelf != Shelf::Archived || vital.contains(&(shelf, hash)) {
+                return remote.at(shelf, hash, Err("the object is missing"));
+            }
+        }
+        let open = |root: &Root| -> Result<_> {
+            Ok(self.options().open_image(root.image(remote))?.view().with_expired())
+        };
+        let is_whole = |value: &Bitmap| -> Result<_> {
+            let parts = parts_of(value.locator().map_or(&[], |locator| locator))?;
+            Ok(parts.iter().all(|part| present.contains(&(Shelf::Archived, part.hash))))
+        };
+        let bits_in = |root: &Root, key: &[u8]| -> Result<_> {
+            let value = open(root)?.get(key)?.unwrap_or_default();
+            Ok(if is_whole(&value)? { value.count() } else { 0 })
+        };
+        for catalogue in &catalogues {
+            for found in open(catalogue)?.values(Space::User, &[])? {
+                let (key, value) = found?;
+                if is_whole(&value)? {
+                    continue;
+                }
+                let (name, mut most) = (&*String::from_utf8_lossy(&key), 0);
+                for root in kept {
+                    most = most.max(bits_in(root, &key)?);
+                }
+                for root in old.iter().rev() {
+                    if bits_in(root, &key)? > most {
+                        let cause = format!(
+                            "the snapshot {:?} has the key {name:?}, whose archived objects are missing; copy the key from it into the database, and take a snapshot, before pruning",
+                            root.name
+                        );
+                        return Err(Error::of(ErrorKind::Conflict, cause));
+                    }
+                }
+                tracing::warn!(key = name, "a catalogue lacks objects of an archived key");
+            }
+        }
+        Ok(())
     }
-    tracing::warn!(
-        objects = missing.len(),
-        "a catalogue lacks archived objects, which no kept snapshot needs; `verify` names them"
-    );
-    Ok(())
 }
 
 /// Every object that these roots reach. It reads their nodes, each once, and none of their parts.

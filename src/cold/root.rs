@@ -93,12 +93,6 @@ impl Root {
         }
     }
 
-    /// Itself, with no key counted yet.
-    pub fn uncounted(self) -> Self {
-        let [keys, archived_keys, logical_bytes, expired_keys, expired_stubs] = [0; 5];
-        Self { keys, archived_keys, logical_bytes, expired_keys, expired_stubs, ..self }
-    }
-
     pub fn info(&self) -> SnapshotInfo {
         SnapshotInfo {
             name: self.name.clone(),

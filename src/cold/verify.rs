@@ -99,7 +99,8 @@ impl Store {
         let view = self.options().open_image(root.image(remote))?.view();
         later_than(remote, root.generation, &view)?;
         view.values(Space::Internal, &[])?.try_for_each(|found| found.map(drop))?;
-        let mut counted = root.clone().uncounted();
+        let mut counted = Root { keys: 0, archived_keys: 0, logical_bytes: 0, ..root.clone() };
+        (counted.expired_keys, counted.expired_stubs) = (0, 0);
         for found in view.with_expired().values(Space::User, &[])? {
             let (_, value) = found?;
             counted.count(&value.meta, value.locator().is_some());

@@ -61,14 +61,6 @@ pub fn normalise(location: &str) -> Result<String> {
         )));
     }
     let path = std::path::absolute(location).map_err(Error::io("find", location.as_ref()))?;
-    // A database remembers the path, which must not depend on the folder that a job ran in.
-    let path = match path.ancestors().find(|start| start.ends_with("..")) {
-        Some(start) => {
-            let rest = path.strip_prefix(start).expect("it is an ancestor");
-            start.canonicalize().map_or_else(|_| path.clone(), |start| start.join(rest))
-        }
-        None => path,
-    };
     let path: std::path::PathBuf = path.components().collect();
     path.into_os_string().into_string().map_err(|_| Error::invalid("a store's path must be UTF-8"))
 }

@@ -10,15 +10,6 @@ const FEW_BITS: u64 = 1 << 12;
 /// So much of a value tells whether it is text.
 const HEAD_BYTES: u64 = 256;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    /// Redis keeps its values, so a later one may be an earlier one that has grown.
-    Copy,
-    /// Redis loses them, so a later one has started afresh.
-    Move,
-    Replace,
-}
-
 pub struct Incoming {
     pub key: Vec<u8>,
     pub value: NewValue,
@@ -26,16 +17,20 @@ pub struct Incoming {
 }
 
 /// Stores the values, and tells for each whether all of its bits are here now.
-pub fn merge(db: &Db, batch: Vec<Incoming>, mode: Mode, done: &mut Merged) -> Result<Vec<bool>> {
+pub fn merge(
+    db: &Db,
+    batch: Vec<Incoming>,
+    replaces: bool,
+    done: &mut Merged,
+) -> Result<Vec<bool>> {
     db.refresh()?;
-    let replaces = mode == Mode::Replace;
     let mut has_news = Vec::<Option<bool>>::new();
     for Incoming { key, value, deadline_ms } in &batch {
         let (new, Some(old)) = (&value.bitmap, db.get(key)?) else {
             has_news.push(Some(true));
             continue;
         };
-        if !replaces && would_be_ruined(&old, new, mode)? {
+        if !replaces && would_be_ruined(&old, new)? {
             done.refused.add(key);
             has_news.push(None);
             continue;
@@ -100,30 +95,26 @@ fn is_foreign(meta: &Meta) -> bool {
 }
 
 /// Whether these are HyperLogLogs, counters or text, of which the bits of both would make nonsense.
-fn would_be_ruined(old: &Bitmap, new: &Bitmap, mode: Mode) -> Result<bool> {
-    let are_sketches = is_sketch(old)? || is_sketch(new)?;
-    if !are_sketches && !(is_text(new)? && is_text(old)?) {
-        return Ok(false);
+fn would_be_ruined(old: &Bitmap, new: &Bitmap) -> Result<bool> {
+    if is_sketch(old)? || is_sketch(new)? {
+        return Ok(old.first_difference(new)?.is_some());
     }
-    // A short bitmap can look like text, but a copy that has only gained bits comes to no harm.
-    let has_grown = mode == Mode::Copy && !are_sketches && covers(new, old)?;
-    Ok(!has_grown && old.first_difference(new)?.is_some())
+    // A short bitmap can look like text, but one that has only gained bits comes to no harm.
+    Ok(is_text(new)? && is_text(old)? && !covers(new, old)?)
 }
 
-/// One byte counts only as a digit, since a third of all bytes are printable.
+/// A late event's lone bit can be a space or an `@`, but no letter or digit.
 fn is_text(value: &Bitmap) -> Result<bool> {
     let head = value.read_bytes(..value.len_bytes().min(HEAD_BYTES))?;
-    let is_printable = |c: char| !c.is_control() || c.is_ascii_whitespace();
-    Ok(match str::from_utf8(&head) {
-        Ok(text) if text.len() < 2 => text.parse::<u8>().is_ok(),
-        Ok(text) => text.chars().all(is_printable),
+    let text = match str::from_utf8(&head) {
         // The head may end within a character.
-        Err(flaw) => {
-            head.len() as u64 == HEAD_BYTES
-                && flaw.error_len().is_none()
-                && String::from_utf8_lossy(&head).chars().all(is_printable)
+        Err(flaw) if flaw.error_len().is_some() || value.len_bytes() <= HEAD_BYTES => {
+            return Ok(false);
         }
-    })
+        _ => String::from_utf8_lossy(&head),
+    };
+    Ok(text.contains(char::is_alphanumeric)
+        && text.chars().all(|it| !it.is_control() || it.is_ascii_whitespace()))
 }
 
 fn is_sketch(value: &Bitmap) -> Result<bool> {

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
-use super::merge::{Incoming, Mode, merge};
+use super::merge::{Incoming, merge};
 use super::nodes::Nodes;
 use super::{Answer, Client, Remote, decimal};
 use crate::bitmap::CHUNK_BYTES;
@@ -60,14 +60,6 @@ impl PullOptions {
     /// Removes each key from Redis once it is durable here, unless it has changed there.
     pub fn delete(self, delete: bool) -> Self {
         Self { delete, ..self }
-    }
-
-    fn mode(&self) -> Mode {
-        match (self.replace, self.delete) {
-            (true, _) => Mode::Replace,
-            (false, true) => Mode::Move,
-            (false, false) => Mode::Copy,
-        }
     }
 }
 
@@ -167,7 +159,7 @@ impl Run<'_> {
             });
             copies.push((key, head));
         }
-        let are_here = merge(self.db, batch, self.options.mode(), &mut self.done.merged)?;
+        let are_here = merge(self.db, batch, self.options.replace, &mut self.done.merged)?;
         if self.options.delete && !copies.is_empty() {
             self.db.sync()?;
             for ((key, copy), _) in copies.into_iter().zip(are_here).filter(|it| it.1) {
@@ -202,7 +194,7 @@ impl Run<'_> {
             let Some(head) = self.head(key)? else { return Ok(()) };
             let Some(incoming) = self.read_whole(key, head)? else { continue };
             let is_here =
-                merge(self.db, vec![incoming], self.options.mode(), &mut self.done.merged)?[0];
+                merge(self.db, vec![incoming], self.options.replace, &mut self.done.merged)?[0];
             if !is_here || !self.options.delete || self.db.sync().and_then(|()| self.delete(key))? {
                 return Ok(());
             }

@@ -224,19 +224,10 @@ fn a_store_that_logs_were_shipped_to_is_made_anew_only_when_told_to() {
 }
 
 #[test]
-fn archived_keys_outlive_the_folder_that_their_store_was_named_from() {
-    let sandbox = Sandbox::new();
-    sandbox.ok("exec db SETBIT k 7 1");
-    std::fs::create_dir(sandbox.path("job")).unwrap();
-    sandbox.ok("archive db job/../store --match k");
-    std::fs::remove_dir(sandbox.path("job")).unwrap();
-    assert_eq!(sandbox.ok("query db k --ids"), "7\n");
-}
-
-#[test]
-fn an_archived_key_that_is_lost_and_deleted_stops_no_pruning_or_erasure() {
+fn a_lost_archived_object_stops_only_what_needs_it_and_costs_no_other_copy() {
     let sandbox = Sandbox::new();
     sandbox.ok("exec db SETBIT lost 7 1");
+    sandbox.ok("snapshot db store --name hot");
     sandbox.ok("archive db store --match lost");
     let objects = Vec::from_iter(std::fs::read_dir(sandbox.path("store/archived")).unwrap());
     sandbox.ok("exec db SET kept abc");
@@ -247,13 +238,21 @@ fn an_archived_key_that_is_lost_and_deleted_stops_no_pruning_or_erasure() {
 
     sandbox.ok("exec db DEL lost");
     sandbox.ok("snapshot db store");
-    assert!(told(&sandbox, "prune store --keep 1").contains("a catalogue lacks"));
-    sandbox.ok("forget db 7 --match *");
-    assert!(told(&sandbox, "archive db store --match kept").contains("\"lost\""));
+    sandbox.fails("prune store --keep 1", 1, "the snapshot \"hot\" has the key \"lost\"");
+    sandbox.ok("exec db SETBIT lost 7 1");
     sandbox.ok("snapshot db store");
-    sandbox.ok("prune store --keep 1");
-    sandbox.ok("verify store");
+    assert!(told(&sandbox, "prune store --keep 1").contains("a catalogue lacks"));
+
+    sandbox.ok("forget db 7 --match kept");
+    sandbox.ok("archive db store --match kept");
     assert_eq!(sandbox.ok("exec store --snapshot archive GET kept"), "\"`bc\"\n");
+    sandbox.ok("forget db 7 --match *");
+    sandbox.fails("archive db store --match kept", 1, "the object is missing");
+    std::fs::remove_file(sandbox.path("store/snapshots/archive")).unwrap();
+    for command in ["archive db store --match *", "snapshot db store", "prune store --keep 1"] {
+        sandbox.ok(command);
+    }
+    sandbox.ok("verify store");
 }
 
 #[test]

@@ -248,6 +248,21 @@ fn a_time_with_two_readings_or_none_is_refused_with_the_way_to_say_it() {
 }
 
 #[test]
+fn no_day_is_replaced_after_a_file_is_refused_unread() -> bitstrata::Result<()> {
+    let dir = tempfile::tempdir().unwrap();
+    let (db, series) = (Db::open(&dir)?, Series::new("a")?);
+    db.set_bit("a:20250131", 1, true)?;
+    let (events, file) =
+        (ImportOptions::one_series(series, "id", "time"), b"id,time,plan\n2,2025-01-31,x\n");
+    let mut importer = Importer::replacing_days(&db);
+    importer.import(EventFile::new("first", &file[..], &events)?)?;
+    let with_plans = events.property("plan", "plan")?;
+    assert!(importer.import(EventFile::new("second", &file[..], &with_plans)?).is_err());
+    assert!(importer.finish().is_err() && db.get_bit("a:20250131", 1)?);
+    Ok(())
+}
+
+#[test]
 fn a_row_above_the_header_is_refused_and_a_title_is_not() {
     for id in ["7", "ann@example.com"] {
         let sandbox = Sandbox::with_input(format!("{id},2025-01-31\nid,time\n8,2025-01-31\n"));

@@ -163,7 +163,8 @@ fn a_late_event_is_added_to_an_archived_day_with_few_rights() {
     call(&mut redis, "SETBIT a:20250101 1 1");
     assert!(expect(pull(""), 0).0.contains("0 changed here"));
     assert!(sandbox.ok("keys db --csv").ends_with(",cold\n"));
-    call(&mut redis, "SET a:20250101 n EX 9000");
+    call(&mut redis, "SETBIT a:20250101 6 1");
+    call(&mut redis, "EXPIRE a:20250101 9000");
     expect(pull(" --deadlines keep"), 0);
     assert_eq!(
         sandbox.ok("exec db GET a:20250101") + &sandbox.ok("exec db TTL a:20250101"),
@@ -231,16 +232,13 @@ fn text_a_hyperloglog_or_a_counter_is_not_merged() {
     let (server, sandbox) = (RedisServer::start(), Sandbox::new());
     let mut redis = server.connect();
     call(&mut redis, "SET h HYLL-sixteen-bytes-a");
-    call(&mut redis, "MSET hits 8 grown 7 name bob same é");
-    sandbox.ok("exec db MSET h HYLL-sixteen-bytes-b hits 4 grown 3 name alice same é");
+    call(&mut redis, "MSET hits 8 grown 7 name bob flag N late @@");
+    sandbox.ok("exec db MSET h HYLL-sixteen-bytes-b hits 4 grown 3 name alice flag Y late !a");
     let pull = format!("pull db {} --match * --delete", server.url());
     assert!(expect(sandbox.command(&pull).output().unwrap(), 1).1.contains("HyperLogLogs"));
-    assert_eq!(call(&mut redis, "EXISTS h hits grown name same"), Reply::Integer(4));
-    let held = || sandbox.ok("exec db --csv MGET hits grown name").replace('"', "");
-    assert_eq!(held(), "4,3,alice\n");
-    // While Redis keeps it, a value that has only gained bits is simply its newer state.
-    sandbox.ok(&format!("pull db {} --match grown", server.url()));
-    assert_eq!(held(), "4,7,alice\n");
+    assert_eq!(call(&mut redis, "EXISTS h hits name flag"), Reply::Integer(4));
+    let held = sandbox.ok("exec db --csv MGET hits grown name flag late");
+    assert_eq!(held.replace('"', ""), "4,7,alice,Y,aa\n");
     assert!(sandbox.ok("exec db GET h").contains("bytes-b"));
 }
 

@@ -209,6 +209,28 @@ fn logs_are_kept_by_age_or_size_and_checked() -> Result<()> {
 }
 
 #[test]
+fn a_replay_of_some_keys_strands_no_other_in_a_former_store() -> Result<()> {
+    let dir = tempfile::tempdir().unwrap();
+    let store = |name: &str| Store::new(dir.path().join(name).to_str().unwrap());
+    let (path, copy) = (dir.path().join("db"), dir.path().join("copy"));
+    let db = Db::open(&path)?;
+    db.set_keep_logs(KeepLogs::UpToBytes(1 << 30))?;
+    db.set_bits("other", 0..1000)?;
+    store("a")?.archive(&db, &Selection::matching("other"), None)?;
+    store("a")?.snapshot(&db, None)?;
+    store("a")?.restore(None, &copy, Deadlines::Keep)?;
+    db.set_bit("other", 5000, true)?;
+    db.set_bits("day", 0..1000)?;
+    store("b")?.archive(&db, &Selection::matching("day"), None)?;
+
+    let copy = Db::open(copy)?;
+    let error = replay(&copy, &path, &ReplayOptions::new().matching("day")).unwrap_err();
+    assert!(error.to_string().contains("\"other\", which the pattern leaves out"), "{error}");
+    assert!(copy.get_bit("other", 999)?);
+    Ok(())
+}
+
+#[test]
 fn a_replay_reads_each_stub_from_the_store_of_its_time() -> Result<()> {
     let dir = tempfile::tempdir().unwrap();
     let store = |name: &str| Store::new(dir.path().join(name).to_str().unwrap());

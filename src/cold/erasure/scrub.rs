@@ -1,6 +1,6 @@
 //! Rewriting the archived objects and the catalogues that hold erased ids.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::remembered::{remember, unsettle};
@@ -34,21 +34,16 @@ impl Store {
         }
         self.check_holds_stubs(&view)?;
         let session = Session::begin_for(self, db)?;
-        let (remote, mut is_needed) = (&session.remote, has_masks(&view)?);
+        let (remote, mut catalogues, mut is_needed) =
+            (&session.remote, Vec::new(), has_masks(&view)?);
         remember(remote, &view)?;
-        let mut roots = Root::all(remote)?;
-        roots.retain(|root| is_catalogue(&root.name));
-        for root in &roots {
-            is_needed |= self.erased_image(root, remote)?.1;
+        for root in Root::all(remote)?.into_iter().filter(|root| is_catalogue(&root.name)) {
+            let (image, is_masked) = self.erased_copy(&root, remote)?;
+            is_needed |= is_masked;
+            catalogues.push((root, self.options().open_image(image)?.view().with_expired()));
         }
         if !is_needed {
             return Ok(0);
-        }
-        let mut catalogues = Vec::new();
-        for root in roots {
-            let root = self.without_lost_keys(&session, root)?;
-            let image = self.erased_copy(&root, remote)?.0;
-            catalogues.push((root, self.options().open_image(image)?.view().with_expired()));
         }
         unsettle(remote)?;
 
@@ -56,7 +51,12 @@ impl Store {
             uploading(remote, &mut list_objects(remote)?, |uploads| {
                 let views = catalogues.iter().map(|it| &it.1).chain([&view]);
                 let mut rewritten = Rewritten::new();
-                let objects = suspects(views)?;
+                let mut objects = suspects(views)?;
+                // A lost object that no erasure is about must not hold one up.
+                objects.retain(|hash, parts| {
+                    uploads.has(Shelf::Archived, Hash(*hash))
+                        || parts.iter().any(|part| !part.cleared.is_empty())
+                });
                 for (done, (hash, parts)) in (1..).zip(&objects) {
                     rewrite(remote, uploads, Hash(*hash), parts, &mut rewritten)?;
                     self.report("erasing", done, objects.len() as u64)?;
@@ -84,44 +84,6 @@ impl Store {
         self.move_stubs(db, &view, &rewritten)?;
         catalogues.iter().try_for_each(|(root, _)| session.publish(root))?;
         Ok(uploaded_bytes)
-    }
-
-    /// Takes the keys whose objects are missing out of a catalogue, since they would hold up every
-    /// erasure. The database has none of them.
-    fn without_lost_keys(&self, session: &Session, root: Root) -> Result<Root> {
-        let (remote, mut present) = (&session.remote, list_objects(&session.remote)?);
-        let keys = self.options().open_image(root.image(remote))?.view().with_expired();
-        let mut lost = BTreeSet::new();
-        for found in keys.values(Space::User, &[])? {
-            let (key, value) = found?;
-            let parts = parts_of(value.locator().map_or(&[], |locator| locator))?;
-            if parts.iter().any(|part| !present.contains(&(Shelf::Archived, part.hash))) {
-                lost.insert(key);
-            }
-        }
-        if lost.is_empty() {
-            return Ok(root);
-        }
-        let mut root = root.uncounted();
-        let (top, _) = uploading(remote, &mut present, |uploads| {
-            let mut tree = TreeWriter::default();
-            for found in keys.values(Space::User, &[])? {
-                let (key, value) = found?;
-                if !lost.contains(&key) {
-                    root.count(&value.meta, true);
-                    let locator = value.locator().map_or(&[][..], |locator| locator);
-                    tree.push_stub(uploads, &key, &value.meta, locator)?;
-                }
-            }
-            tree.finish(uploads)
-        })?;
-        root.trees[Space::User as usize] = top.into_iter().collect();
-        session.publish(&root)?;
-        for key in lost {
-            let key = &*String::from_utf8_lossy(&key);
-            tracing::warn!(catalogue = root.name, key, "dropped a key whose objects are missing");
-        }
-        Ok(root)
     }
 
     fn move_stubs(&self, db: &Db, view: &View, rewritten: &Rewritten) -> Result<()> {

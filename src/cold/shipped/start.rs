@@ -37,7 +37,7 @@ pub fn find(store: &Store, db: &Db) -> Result<Start> {
         listing = start_tenure(store, db)?;
     }
     let (mut snapshot, next_slot) = (None, listing.last_slot() + 1);
-    let known = known_start(&remote, &listing)?;
+    let known = known_start(&remote, &listing, db)?;
     let (position, log) = match known.map(|position| (position, open_at(db, position))) {
         Some((position, Ok(Some(log)))) => (position, log),
         // Another snapshot would be no better.
@@ -197,12 +197,16 @@ fn depose(db: &Db, remote: &Remote, shipped: Option<u64>) -> Error {
 }
 
 /// The position that a restore from the store reaches now, if a new tenure can go on from it.
-fn known_start(remote: &Remote, listing: &Listing) -> Result<Option<Position>> {
+fn known_start(remote: &Remote, listing: &Listing, db: &Db) -> Result<Option<Position>> {
     let newest = Root::all(remote)?.into_iter().rfind(|root| !is_catalogue(&root.name));
     // A snapshot of format version 1 lacks the expired keys, on which records may build.
     let Some(root) = newest.filter(|root| root.generation > 0) else { return Ok(None) };
     // A run that failed may have left it, and not durably.
     remote.call("sync", ROOTS, |objects| objects.sync(ROOTS))?;
+    // A copy that format version 1 restored has its snapshot's position, even with lifted deadlines.
+    if root.owner != db.id() && Followed::read(&db.view())?.is_none() {
+        return Ok(None);
+    }
     let taken_in = listing.tenure_of(&root).seal;
     for tenure in listing.tenures().rev().take_while(|tenure| tenure.seal >= taken_in) {
         if let Some((end, _)) = tenure.end(remote)? {

@@ -4,7 +4,7 @@ use super::batches::{BATCH_BYTES, BATCH_STEPS};
 use crate::history::{ReplayOptions, Replayed, time_of};
 use crate::redis::effect::Effect;
 use crate::redis::files::{Batch, FileList, Kind, Reader};
-use crate::redis::merge::{Incoming, Mode, merge};
+use crate::redis::merge::{Incoming, merge};
 use crate::redis::table::effect_of;
 use crate::{Db, Error, ErrorKind, Result};
 
@@ -55,10 +55,9 @@ pub fn merge_dump(db: &Db, list: &FileList, options: &ReplayOptions) -> Result<R
                 _ => {}
             }
         }
-        done.applied += merge(db, strings, Mode::Copy, &mut done.merged)?
-            .iter()
-            .filter(|is_here| **is_here)
-            .count() as u64;
+        done.applied +=
+            merge(db, strings, false, &mut done.merged)?.iter().filter(|is_here| **is_here).count()
+                as u64;
         let (read, total) = reader.progress();
         options.report(read, total);
     }
