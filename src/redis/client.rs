@@ -190,15 +190,14 @@ impl Client {
         }
     }
 
-    /// `None` if the server does not say.
-    pub fn is_bitstrata(&mut self) -> Result<Option<bool>> {
+    pub fn is_bitstrata(&mut self) -> Result<bool> {
         self.queue(&[b"INFO", b"server"]);
         if let Answer::Bytes(info) = self.answer()? {
-            return Ok(Some(String::from_utf8_lossy(&info).contains("server_name:bitstrata")));
+            return Ok(String::from_utf8_lossy(&info).contains("server_name:bitstrata"));
         }
-        self.queue(&[b"HELLO"]);
-        let Answer::List(fields) = self.answer()? else { return Ok(None) };
-        Ok(Some(fields.contains(&Answer::Bytes(b"bitstrata".into()))))
+        // Only a bitstrata knows that this needs arguments, and it says so even if it is denied.
+        self.queue(&[b"BS.ADD"]);
+        Ok(matches!(self.answer()?, Answer::Error(text) if text.starts_with(b"ERR wrong number")))
     }
 
     pub fn scan(&mut self, cursor: &[u8], glob: &[u8]) -> Result<Page> {

@@ -110,7 +110,7 @@ impl AgainstRedis {
     /// Whether the key is a filter here, and the server is a bitstrata on which it is not the same one.
     fn has_lost_filter(&mut self, key: &[u8]) -> Result<bool> {
         let Ok(Some(filter)) = self.view.bloom(key) else { return Ok(false) };
-        if self.client().is_bitstrata()? != Some(true) {
+        if !self.client().is_bitstrata()? {
             return Ok(false);
         }
         self.client().queue(&[b"BF.INFO", key, b"CAPACITY"]);

@@ -22,7 +22,6 @@ const PIECES_AHEAD: u64 = 16;
 /// A key that changes so often between its read and its deletion stays in Redis.
 const TRIES: usize = 3;
 const NOT_REDIS: &str = "that server is a bitstrata, whose mapped ids and Bloom filters would arrive as meaningless bits; copy its database with a snapshot and a restore, or with a replay";
-const NAMELESS: &str = "that server refuses INFO and HELLO, so it may be serving this very database; allow one of them before anything is deleted from it";
 
 /// Which keys [`pull`] copies, and what becomes of them.
 #[derive(Clone, Debug)]
@@ -93,10 +92,8 @@ pub fn pull(db: &Db, from: &Remote, options: &PullOptions) -> Result<Pulled> {
         (days.transpose()?, Vec::from_iter(options.patterns.iter().map(|it| Glob::new(it))));
     let mut done = Pulled::default();
     for client in &mut Nodes::connect(from)?.clients {
-        match client.is_bitstrata()? {
-            Some(true) => return Err(Error::of(ErrorKind::Unsupported, NOT_REDIS)),
-            None if options.delete => return Err(Error::of(ErrorKind::Unsupported, NAMELESS)),
-            _ => {}
+        if client.is_bitstrata()? {
+            return Err(Error::of(ErrorKind::Unsupported, NOT_REDIS));
         }
         // A time to live would give a deadline that is late by the reply's journey.
         let has_deadlines = options.deadlines == Some(Deadlines::Keep) && {

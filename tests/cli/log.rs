@@ -137,7 +137,7 @@ fn diff_names_a_bad_server_and_never_shows_the_password() {
         (b"HTTP/1.1 400 Bad Request\r\n", "not one that Redis would give"),
         (b"+OK\r\n$9999999999\r\n", "over the limit"),
         (b"+OK\r\n*9999999999\r\n", "over the limit"),
-        (b"+OK\r\n*1\r\n*1\r\n*1\r\n*1\r\n*1\r\n", "not one that Redis would give"),
+        (b"+OK\r\n*1\r\n*1\r\n*1\r\n", "not one that Redis would give"),
         (b"+OK\r\n$5\r\nab", "no answer in 1s"),
     ];
     for (replies, cause) in cases {

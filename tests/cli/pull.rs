@@ -220,10 +220,9 @@ fn nothing_is_pulled_from_a_bitstrata() {
         sandbox.fails(&pull, 1, "is a bitstrata");
     }
     assert_eq!(server.connect().call("EXISTS people"), ":1");
-    for (denied, cause) in [("info", "is a bitstrata"), ("info hello", "refuses INFO and HELLO")] {
-        let server = Process::start(&mut sandbox.command(&format!("serve shy --deny {denied}")));
-        sandbox.fails(&format!("pull shy redis://{} --match * --delete", server.address), 1, cause);
-    }
+    let shy = Process::start(&mut sandbox.command("serve shy --deny info bs.add"));
+    let pull = format!("pull shy redis://{} --match * --delete", shy.address);
+    sandbox.fails(&pull, 1, "is a bitstrata");
 }
 
 #[test]

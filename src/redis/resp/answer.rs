@@ -7,8 +7,8 @@ use super::read::read_header;
 /// The most that one reply may hold. A page of `SCAN` with the longest keys fits.
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 const MAX_LINE_BYTES: u64 = 4096;
-/// `HELLO` lists modules, each with a list of its arguments.
-const MAX_DEPTH: u32 = 4;
+/// `SCAN` has a list in a list.
+const MAX_DEPTH: u32 = 2;
 
 /// A reply in RESP2.
 #[derive(Clone, Debug, PartialEq, Eq)]
