@@ -1,6 +1,7 @@
 //! Sending a database's durable records to a store.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::listing::{Listing, Slots};
@@ -10,6 +11,7 @@ use super::start::{self, Start};
 use crate::cold::erasure::remember;
 use crate::cold::object::{self, Hash, Shelf};
 use crate::cold::parts::split;
+use crate::cold::remote::Remote;
 use crate::cold::snapshot::objects_of;
 use crate::disk::codec::put_number;
 use crate::disk::log::Record;
@@ -303,16 +305,20 @@ impl Link {
 
     /// A stub may point into another store, which whoever restores from this one need not have.
     /// It trusts no listing, since a failed run may have left an object that is not durable.
-    fn copy_archived(&mut self, store: &Store, locator: &std::sync::Arc<[u8]>) -> Result<u64> {
+    fn copy_archived(&mut self, store: &Store, locator: &Arc<[u8]>) -> Result<u64> {
         let Start { remote, log, .. } = &self.start;
-        let location = log.stores.value_at(locator)?.0;
-        let Some(source) = location.filter(|location| *location != remote.location) else {
+        // A store that seems to have moved may only have failed to answer, so both are asked.
+        let locations = [log.stores.logged(), log.stores.value_at(locator)?.0];
+        let mut locations = Vec::from_iter(locations.into_iter().flatten());
+        locations.dedup();
+        if locations.iter().all(|location| *location == remote.location) {
             return Ok(0);
-        };
-        let (source, mut bytes) = (store.remote_at(&source), 0);
+        }
+        let sources = Vec::from_iter(locations.iter().map(|location| store.remote_at(location)));
+        let mut bytes = 0;
         for hash in objects_of(locator)? {
-            let content = source.fetch(Shelf::Archived, hash);
-            self.is_stuck = matches!(content, Err(Error::Damaged { .. }));
+            let content = fetch_from_any(&sources, hash);
+            self.is_stuck = content.as_ref().is_err_and(is_gone);
             let object = object::encode(&content?, true);
             let name = Shelf::Archived.name(hash);
             bytes += object.len() as u64;
@@ -320,4 +326,20 @@ impl Link {
         }
         Ok(bytes)
     }
+}
+
+fn is_gone(error: &Error) -> bool {
+    matches!(error, Error::Damaged { .. } | Error::NotAStore { .. })
+}
+
+/// The error says that the object is gone only if every store does.
+fn fetch_from_any(sources: &[Arc<Remote>], hash: Hash) -> Result<Vec<u8>> {
+    let mut errors = Vec::new();
+    for source in sources {
+        match source.fetch(Shelf::Archived, hash) {
+            Ok(content) => return Ok(content),
+            Err(error) => errors.push(error),
+        }
+    }
+    Err(errors.into_iter().min_by_key(is_gone).expect("there is a source"))
 }

@@ -75,11 +75,19 @@ impl Stores {
         if locator.is_empty() && probed.is_none() {
             return true;
         }
-        let probe = || {
-            let first = self.connect(Some(location), locator).and_then(|value| value.next_chunk(0));
-            (location.into(), first.is_ok())
+        if let Some((_, is_there)) = probed {
+            return *is_there;
+        }
+        let has = |location| {
+            self.connect(location, locator).and_then(|value| value.next_chunk(0)).is_ok()
         };
-        probed.get_or_insert_with(probe).1
+        let is_there = has(Some(location));
+        // It may only have failed to answer. It has moved if the latest has its objects.
+        if !is_there && !has(self.latest.as_deref()) {
+            return true;
+        }
+        *probed = Some((location.into(), is_there));
+        is_there
     }
 
     fn connect(&self, location: Option<&str>, locator: &Arc<[u8]>) -> Result<Bitmap> {

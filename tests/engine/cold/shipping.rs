@@ -275,6 +275,34 @@ fn shipping_goes_on_past_a_record_whose_archived_objects_are_gone() {
 }
 
 #[test]
+fn no_record_is_shipped_without_its_objects_while_their_former_store_fails() {
+    let world = World::new();
+    let (mut shipper, former) = (world.shipper(), store_at(&world.path("former")));
+    world.db.put("day", &noise(LARGE_BYTES, 1)).unwrap();
+    former.archive(&world.db, &Selection::matching("day"), None).unwrap();
+    let (archived, expected) = (world.db.view().sequence(), everything(&world.db));
+    world.db.delete("day").unwrap();
+    world.db.put("next", b"1").unwrap();
+    world.archive("next");
+
+    // Folders in the objects' places make each read of them fail.
+    let objects = world.files("former/archived");
+    for object in &objects {
+        fs::rename(object, object.with_extension("away")).unwrap();
+        fs::create_dir(object).unwrap();
+    }
+    let reader = Options::new().read_only(true).open(world.path("db")).unwrap();
+    world.db.sync().unwrap();
+    assert!(world.store.shipper(&reader).ship().is_err());
+    for object in &objects {
+        fs::remove_dir(object).unwrap();
+        fs::rename(object.with_extension("away"), object).unwrap();
+    }
+    shipper.ship().unwrap();
+    assert!(everything(&world.rebuilt("copy", Until::Sequence(archived))) == expected);
+}
+
+#[test]
 fn no_record_after_a_repair_is_applied_to_the_keys_from_before_it() {
     for keeps_logs in [false, true] {
         let world = World::new();
