@@ -43,7 +43,7 @@ pub fn run(data: &[u8]) -> Result<()> {
 fn is_about_the_data(error: &Error) -> bool {
     let text = error.to_string();
     matches!(error, Error::InvalidInput(_) | Error::Limit { .. })
-        && (text.contains("has no keys") || text.contains("propert"))
+        && ["has no keys", "not a series", "propert"].iter().any(|it| text.contains(it))
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
