@@ -3,11 +3,10 @@
 use super::catalogue::{
     CatalogueWriter, archived_meta, carry_over, dropped_keys, has_other_ids, set_aside,
 };
-use super::object::Shelf;
 use super::root::{CATALOGUE, Root};
 use super::selection::Selected;
 use super::session::{Session, list_objects};
-use super::snapshot::objects_of;
+use super::snapshot::has_its_objects;
 use super::upload::Uploads;
 use super::{Selection, Store};
 use crate::db::Setting;
@@ -176,8 +175,7 @@ impl Store {
         let present = list_objects(&self.remote())?;
         for found in view.with_expired().values(Space::User, &[])? {
             let (key, value) = found?;
-            let mut hashes = objects_of(value.locator().map_or(&[], |locator| locator))?;
-            if !hashes.all(|hash| present.contains(&(Shelf::Archived, hash))) {
+            if !has_its_objects(&value, &present)? {
                 let (key, here) = (String::from_utf8_lossy(&key), self.location());
                 let theirs = view.archive_store()?.filter(|theirs| theirs != here);
                 return Err(Error::of(

@@ -7,14 +7,14 @@ use super::Store;
 use super::erasure::Replaced;
 use super::lineage::is_related;
 use super::object::{Hash, Shelf};
-use super::parts::parts_of;
 use super::remote::Remote;
 use super::root::{ROOTS, Root, is_catalogue, object_name};
 use super::session::{Session, list_objects};
 use super::shipped::{LOGS, SPILLS, unneeded_logs};
+use super::snapshot::has_its_objects;
 use super::tree_reader::Node;
 use crate::disk::Space;
-use crate::{Bitmap, Db, Error, ErrorKind, Result};
+use crate::{Db, Error, ErrorKind, Result, View};
 
 /// What [`Store::prune`] did.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -111,37 +111,34 @@ impl Store {
         needed: &HashSet<(Shelf, Hash)>,
         present: &HashSet<(Shelf, Hash)>,
     ) -> Result<()> {
-        let (catalogues, snapshots): (Vec<_>, Vec<_>) =
-            kept.iter().cloned().partition(|root| is_catalogue(&root.name));
+        let snapshots = Vec::from_iter(kept.iter().filter(|it| !is_catalogue(&it.name)).cloned());
         let vital = needed_by(remote, &snapshots)?;
         for &(shelf, hash) in needed.difference(present) {
             if snapshots.is_empty() || shelf != Shelf::Archived || vital.contains(&(shelf, hash)) {
                 return remote.at(shelf, hash, Err("the object is missing"));
             }
         }
-        let open = |root: &Root| -> Result<_> {
-            Ok(self.options().open_image(root.image(remote))?.view().with_expired())
+        let open = |roots: &[Root]| -> Result<Vec<View>> {
+            let each = roots.iter().map(|root| self.options().open_image(root.image(remote)));
+            each.map(|db| Ok(db?.view().with_expired())).collect()
         };
-        let is_whole = |value: &Bitmap| -> Result<_> {
-            let parts = parts_of(value.locator().map_or(&[], |locator| locator))?;
-            Ok(parts.iter().all(|part| present.contains(&(Shelf::Archived, part.hash))))
+        let bits_in = |view: &View, key: &[u8]| -> Result<_> {
+            let value = view.get(key)?.unwrap_or_default();
+            Ok(if has_its_objects(&value, present)? { value.count() } else { 0 })
         };
-        let bits_in = |root: &Root, key: &[u8]| -> Result<_> {
-            let value = open(root)?.get(key)?.unwrap_or_default();
-            Ok(if is_whole(&value)? { value.count() } else { 0 })
-        };
-        for catalogue in &catalogues {
-            for found in open(catalogue)?.values(Space::User, &[])? {
+        let (kept_views, old_views) = (open(kept)?, open(old)?);
+        for (_, catalogue) in kept.iter().zip(&kept_views).filter(|it| is_catalogue(&it.0.name)) {
+            for found in catalogue.values(Space::User, &[])? {
                 let (key, value) = found?;
-                if is_whole(&value)? {
+                if has_its_objects(&value, present)? {
                     continue;
                 }
                 let (name, mut most) = (&*String::from_utf8_lossy(&key), 0);
-                for root in kept {
-                    most = most.max(bits_in(root, &key)?);
+                for view in &kept_views {
+                    most = most.max(bits_in(view, &key)?);
                 }
-                for root in old.iter().rev() {
-                    if bits_in(root, &key)? > most {
+                for (root, view) in old.iter().zip(&old_views).rev() {
+                    if bits_in(view, &key)? > most {
                         let cause = format!(
                             "the snapshot {:?} has the key {name:?}, whose archived objects are missing; copy the key from it into the database, and take a snapshot, before pruning",
                             root.name

@@ -1,6 +1,6 @@
 //! Taking a snapshot.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::erasure::{note_replaced, remember, unsettled_objects};
 use super::object::{Hash, Shelf};
@@ -15,7 +15,7 @@ use super::{SnapshotInfo, Store};
 use crate::db::Setting;
 use crate::disk::Space;
 use crate::ids::offset_in;
-use crate::{Db, Error, ErrorKind, Result, View};
+use crate::{Bitmap, Db, Error, ErrorKind, Result, View};
 
 /// Up to this power of two, the dictionary's newest ids share one tree.
 const NEWEST_IDS_LOG: u32 = 12;
@@ -123,6 +123,12 @@ pub(super) fn upload_internal(uploads: &mut Uploads<'_>, view: &View) -> Result<
 /// The objects that a stub points to.
 pub(super) fn objects_of(locator: &[u8]) -> Result<impl Iterator<Item = Hash> + use<>> {
     Ok(parts_of(locator)?.into_iter().map(|part| part.hash))
+}
+
+/// Whether all of a stub's objects are `present`. Any other value needs none of them.
+pub(super) fn has_its_objects(value: &Bitmap, present: &HashSet<(Shelf, Hash)>) -> Result<bool> {
+    let mut hashes = objects_of(value.locator().map_or(&[], |locator| locator))?;
+    Ok(hashes.all(|hash| present.contains(&(Shelf::Archived, hash))))
 }
 
 fn no_archive() -> Error {

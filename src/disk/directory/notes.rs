@@ -9,10 +9,15 @@ const HOLD: &str = "SHIPPING.";
 const DEPOSED: &str = "DEPOSED";
 const MAX_REASON_BYTES: u64 = 8 << 10;
 
+/// What the names of one holder's files start with.
+fn holds_of(holder: u64) -> String {
+    format!("{HOLD}{holder:016x}.")
+}
+
 impl Directory {
     /// Asks the writer to keep the logs from number `first` on, in place of what `holder` last asked.
     pub fn hold_logs(&self, holder: u64, first: u64) -> Result<()> {
-        let (prefix, names) = (format!("{HOLD}{holder:016x}."), self.list()?);
+        let (prefix, names) = (holds_of(holder), self.list()?);
         let new = format!("{prefix}{first}");
         if !names.contains(&new) {
             let path = self.path.join(&new);
@@ -32,7 +37,7 @@ impl Directory {
 
     /// What `holder` last asked.
     pub fn log_held_by(&self, holder: u64) -> Result<Option<u64>> {
-        self.first_held(&format!("{HOLD}{holder:016x}."))
+        self.first_held(&holds_of(holder))
     }
 
     fn first_held(&self, prefix: &str) -> Result<Option<u64>> {
